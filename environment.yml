@@ -1,0 +1,33 @@
+name: gr-ris
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - gnuradio-core=3.10.11
+  - gnuradio-grc
+  - gnuradio-qtgui
+  - gnuradio-soapy
+  - gnuradio-uhd
+  - gnuradio-zeromq
+  - pytorch-cpu
+  - onnxruntime=*=*cpu
+  - onnx
+  - numba
+  - scipy
+  - h5py
+  - matplotlib-base
+  - pyzmq
+  - pyserial
+  - tqdm
+  - distributed
+  - pip
+  - cmake
+  - make
+  - cxx-compiler
+  - ruff
+  - mypy
+  - pytest
+  - pytest-timeout
+  - pytest-xdist
+  - hypothesis
