@@ -1,0 +1,66 @@
+"""Batches of channel draws."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import RisError
+from ..panel import Panel
+from ..phase import optimal_phases, relative_magnitudes
+
+BATCH_VALUES = 1 << 18
+
+
+def batch_draws(panel: Panel) -> int:
+    """Draws in a batch: enough to spread NumPy's overhead, few enough to stay in the cache."""
+    return min(BATCH_VALUES // panel.cells, 1024)
+
+
+@dataclass(frozen=True)
+class Channels:
+    """All that a base station needs to choose phases."""
+
+    cascaded: np.ndarray
+    """h ⊙ g, complex64 (count, cells)."""
+    direct: np.ndarray | None = None
+    """The path that passes the surface by, complex64 (count,), where it is known."""
+
+    def __len__(self) -> int:
+        return len(self.cascaded)
+
+    def __getitem__(self, draws: slice) -> "Channels":
+        return Channels(self.cascaded[draws], None if self.direct is None else self.direct[draws])
+
+    @classmethod
+    def join(cls, batches: Iterable["Channels"]) -> "Channels":
+        batches = list(batches)
+        directs = [batch.direct for batch in batches if batch.direct is not None]
+        cascaded = np.concatenate([batch.cascaded for batch in batches])
+        return cls(cascaded, np.concatenate(directs) if directs else None)
+
+    def direct_at(self, panel: Panel) -> np.ndarray | None:
+        """The direct path if it counts for `panel`, and None if it is blocked."""
+        if panel.direct_path and self.direct is None:
+            raise RisError("the panel has a direct path, but these channels do not include one")
+        return self.direct if panel.direct_path else None
+
+    def targets(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """A codec's input: optimal phases and relative magnitudes, float32 (count, cells)."""
+        magnitudes = relative_magnitudes(self.cascaded)
+        return optimal_phases(self.cascaded, self.direct_at(panel)), magnitudes
+
+
+@dataclass(frozen=True)
+class Links:
+    """SimRIS's three links, as complex64 amplitude gains."""
+
+    h: np.ndarray
+    """Base station to surface, (count, cells)."""
+    g: np.ndarray
+    """Surface to user, (count, cells)."""
+    direct: np.ndarray
+    """Base station to user, (count,)."""
+
+    def channels(self) -> Channels:
+        return Channels(self.h * self.g, self.direct)

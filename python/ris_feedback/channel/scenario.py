@@ -1,0 +1,116 @@
+"""Sites: where base station, surface and users stand. Metres, with z up."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import RisError
+from ..panel import Panel
+from .propagation import ENVIRONMENTS, WALLS
+
+Point = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box in which a user stands anywhere. Equal corners give a fixed position."""
+
+    low: Point
+    high: Point
+
+    @classmethod
+    def at(cls, point: Point) -> "Region":
+        return cls(point, point)
+
+    @classmethod
+    def parse(cls, text: str) -> "Region":
+        """Read "80,75,1", or "50:85,55:80,1" for ranges."""
+        try:
+            x, y, z = (sorted(map(float, axis.split(":", 1))) for axis in text.split(","))
+        except ValueError:
+            raise RisError(f"a position is X,Y,Z in metres, not {text!r}") from None
+        return cls((x[0], y[0], z[0]), (x[-1], y[-1], z[-1]))
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A SimRIS site. Draw i belongs to user i modulo the number of users."""
+
+    environment: str
+    """"umi" (street canyon) or "inh" (indoor office)."""
+    wall: str
+    """"side" puts the surface in an xz plane, "opposite" in a yz plane."""
+    ghz: float
+    bs: Point
+    ris: Point
+    users: tuple[Region, ...]
+    panel: Panel = Panel()  # noqa: RUF009 (frozen)
+    near_field: bool = False
+    """Use spherical wavefronts."""
+    walk: float = 0.0
+    """If not zero, users walk this many metres between their draws, past fixed scatterers."""
+
+    def __post_init__(self) -> None:
+        for kind, name, known in (
+            ("environment", self.environment, ENVIRONMENTS),
+            ("wall", self.wall, WALLS),
+        ):
+            if name not in known:
+                raise RisError(f"the {kind} is {' or '.join(known)}, not {name!r}")
+        if not 0 < self.ghz < np.inf:
+            raise RisError(f"the frequency must be a positive number of GHz, not {self.ghz}")
+        if not self.users:
+            raise RisError("a scenario needs at least one user")
+        if not 0 <= self.walk < np.inf:
+            raise RisError(f"a walking step is zero or more metres, not {self.walk}")
+        if self.walk and any(user.low[:2] == user.high[:2] for user in self.users):
+            raise RisError("a walking user needs a range of x or y to walk in, such as 50:85")
+        self._check_positions()
+
+    def _check_positions(self) -> None:
+        corners = [("user", corner) for user in self.users for corner in (user.low, user.high)]
+        for device, point in [("base station", self.bs), ("surface", self.ris), *corners]:
+            if len(point) != 3 or not np.isfinite(point).all():
+                raise RisError(f"the {device} needs three finite coordinates, not {point}")
+            if not ENVIRONMENTS[self.environment].contains(np.array(point)):
+                outside = ENVIRONMENTS[self.environment].outside
+                raise RisError(f"the {device} at {point} is {outside}")
+        fixed = [tuple(user.low) for user in self.users if user.low == user.high]
+        if self.bs == self.ris or tuple(self.bs) in fixed or tuple(self.ris) in fixed:
+            raise RisError("base station, surface and user must stand at different positions")
+
+    @property
+    def wavelength(self) -> float:
+        """Metres, with SimRIS's speed of light."""
+        return 0.3 / self.ghz
+
+
+_SMALL = Panel(16, 16)
+PRESETS = {
+    "umi-side-28": Scenario(
+        "umi", "side", 28, (0, 25, 20), (70, 85, 10), (Region.at((80, 75, 1)),)
+    ),
+    "umi-side-28-users": Scenario(
+        "umi", "side", 28, (0, 25, 20), (70, 85, 10), (Region((50, 55, 1), (85, 80, 1)),)
+    ),
+    "umi-opposite-73": Scenario(
+        "umi", "opposite", 73, (0, 25, 20), (85, 40, 10), (Region.at((70, 65, 1)),), _SMALL
+    ),
+    "inh-side-28": Scenario(
+        "inh", "side", 28, (0, 25, 2), (40, 50, 2), (Region.at((38, 48, 1)),), _SMALL
+    ),
+    "inh-opposite-73": Scenario(
+        "inh", "opposite", 73, (0, 25, 2), (70, 30, 2), (Region.at((70, 35, 1)),), _SMALL
+    ),
+}
+DEFAULT_SCENARIO = "umi-side-28-users"
+
+
+def preset(name: str = DEFAULT_SCENARIO, panel: Panel | None = None) -> Scenario:
+    """A named site. A `panel` replaces the site's own, and so does its frequency if it has one."""
+    scenario = PRESETS.get(name.lower().replace("_", "-"))
+    if scenario is None:
+        raise RisError(f"the scenario is one of {', '.join(PRESETS)}, not {name!r}")
+    if panel is None:
+        return scenario
+    return replace(scenario, panel=panel, ghz=panel.ghz or scenario.ghz)

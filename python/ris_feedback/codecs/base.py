@@ -1,0 +1,131 @@
+"""The interface that every codec has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import RisError
+from ..fingerprint import fingerprint_of
+from ..panel import Panel
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a message may cost. A codec refuses what it cannot honour."""
+
+    bits: int | None = None
+    """Most payload bits of a message. None takes the codec's default."""
+    loss_db: float | None = None
+    """Make each message as short as this loss of received power allows."""
+    effort: int = 1
+    """1 is the real-time default. More spends longer on the search, where a codec searches."""
+
+    def __post_init__(self) -> None:
+        if self.bits is not None and self.bits < 1:
+            raise RisError(f"a budget is a positive number of bits, not {self.bits}")
+        if self.loss_db is not None and not 0 < self.loss_db < np.inf:
+            raise RisError(f"a quality is a positive loss in dB, not {self.loss_db}")
+        if not 1 <= self.effort <= 9:
+            raise RisError(f"effort runs from 1 to 9, not {self.effort}")
+
+
+class Codec(ABC):
+    """phases → encode → indexes → pack → payload → unpack → indexes → decode → pattern.
+
+    The four steps run in four blocks at once, so a codec keeps no state between calls.
+    """
+
+    name: str
+    """What `load_codec` was given."""
+
+    def __init__(self, panel: Panel, budget: Budget, bits: int) -> None:
+        self.panel = panel
+        self.budget = budget
+        self.bits = bits
+        """Most payload bits of a message."""
+
+    @abstractmethod
+    def encode(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> np.ndarray:
+        """Indexes (int32, one axis) for the wanted finite `phases`, float32 (cells,).
+
+        `magnitudes`, float32 (cells,) with a largest value of 1, say how much each cell matters.
+        """
+
+    @abstractmethod
+    def pack(self, indexes: np.ndarray) -> bytes:
+        """The payload, with zeros filling its last byte. Refuses indexes out of range."""
+
+    @abstractmethod
+    def unpack(self, payload: bytes) -> np.ndarray:
+        """The indexes of a payload, found with integers only. Refuses what is no payload."""
+
+    @abstractmethod
+    def decode(self, indexes: np.ndarray) -> np.ndarray:
+        """The pattern to command, float32 (cells,) in [0, 2π). Refuses indexes out of range."""
+
+    @abstractmethod
+    def identity(self) -> Sequence[object]:
+        """Arrays, bytes and JSON values: all that `unpack` and `decode` use, but for the panel."""
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Two codecs with the same fingerprint turn any payload into the same pattern."""
+        return fingerprint_of(*self.identity(), self.panel.fingerprint)
+
+    @property
+    def payload_lengths(self) -> Sequence[int]:
+        """Every payload length in bytes that `unpack` accepts, in rising order."""
+        return [-(-self.bits // 8)]
+
+    def payload_bits(self, payload: bytes) -> int:
+        """The bits that `payload` counts for: all of it but the filling."""
+        return min(8 * len(payload), self.bits)
+
+    def compress(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> list[bytes]:
+        """Payloads for `phases` and `magnitudes` of shape (count, cells)."""
+        return [
+            self.pack(self.encode(wanted, None if magnitudes is None else magnitudes[draw]))
+            for draw, wanted in enumerate(phases)
+        ]
+
+    def decompress(self, payloads: Sequence[bytes]) -> np.ndarray:
+        """Patterns (count, cells) for one or more payloads."""
+        return np.stack([self.decode(self.unpack(payload)) for payload in payloads])
+
+
+class FixedWidthCodec(Codec):
+    """A codec whose message is always `count` indexes of `width` bits, highest bit first."""
+
+    def __init__(self, panel: Panel, budget: Budget, count: int, width: int) -> None:
+        super().__init__(panel, budget, count * width)
+        if budget.loss_db is not None:
+            raise RisError("this codec's messages have a fixed length, so it takes no quality")
+        if budget.bits is not None and budget.bits < self.bits:
+            raise RisError(f"this codec needs {self.bits} bits, but the budget is {budget.bits}")
+        self.count = count
+        self.width = width
+        self._place_values = 1 << np.arange(width - 1, -1, -1, dtype=np.int32)
+
+    def check_indexes(self, indexes: np.ndarray) -> None:
+        if indexes.shape != (self.count,):
+            raise RisError(f"expected {self.count} indexes, but got {indexes.size}")
+        if np.count_nonzero(indexes >> self.width):
+            raise RisError(f"indexes must be from 0 to {2**self.width - 1}")
+
+    def pack(self, indexes: np.ndarray) -> bytes:
+        self.check_indexes(indexes)
+        if self.width == 8:
+            return indexes.astype(np.uint8).tobytes()
+        return np.packbits(indexes[:, None] & self._place_values).tobytes()
+
+    def unpack(self, payload: bytes) -> np.ndarray:
+        (length,) = self.payload_lengths
+        if len(payload) != length:
+            raise RisError(f"expected a payload of {length} bytes, but got {len(payload)}")
+        octets = np.frombuffer(payload, np.uint8)
+        if self.width == 8:
+            return octets.astype(np.int32)
+        return np.unpackbits(octets, count=self.bits).reshape(self.count, -1) @ self._place_values

@@ -1,0 +1,1 @@
+"""What crosses the control link: frames, their order, and the radio waveform."""

@@ -1,0 +1,46 @@
+"""Phases: float32 radians in [0, 2π), row by row, applied as exp(+jθ)."""
+
+import numpy as np
+
+from .errors import RisError
+
+TURN = np.float32(2 * np.pi)
+
+
+def wrap(angles: np.ndarray) -> np.ndarray:
+    """Bring radians of any shape into [0, 2π), as float32."""
+    phases = (angles - np.floor(angles / (2 * np.pi)) * (2 * np.pi)).astype(np.float32)
+    phases[(phases >= TURN) | (phases < 0)] = 0  # Rounding can land just outside.
+    return phases
+
+
+def phasors(phases: np.ndarray) -> np.ndarray:
+    """exp(+jθ) as complex64. NumPy vectorises sine and cosine, but not a complex exp."""
+    result = np.empty(phases.shape, np.complex64)
+    result.real, result.imag = np.cos(phases), np.sin(phases)
+    return result
+
+
+def relative_magnitudes(cascaded: np.ndarray) -> np.ndarray:
+    """|c| over each draw's largest, float32 (..., cells). Refuses channels that have no phase.
+
+    Real magnitudes are near 1e-10, whose powers underflow float32.
+    """
+    magnitudes = np.abs(cascaded)
+    peaks = magnitudes.max(axis=-1, keepdims=True)
+    if not peaks.max() < np.inf:
+        raise RisError("the channel holds NaN or infinity")
+    if peaks.min() == 0:
+        raise RisError("the channel is zero in every cell, so it has no best phases")
+    return (magnitudes / peaks).astype(np.float32, copy=False)
+
+
+def optimal_phases(cascaded: np.ndarray, direct: np.ndarray | complex | None = None) -> np.ndarray:
+    """Phases (..., cells) that add all cells of `cascaded` in phase with `direct` (...,).
+
+    The paper's eq. 2 lacks this minus sign.
+    """
+    angles = -np.angle(cascaded)
+    if direct is not None:
+        angles += np.angle(direct)[..., None]
+    return wrap(angles)
