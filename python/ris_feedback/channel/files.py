@@ -29,7 +29,7 @@ class ChannelFile:
     path: Path
     panel: Panel
     count: int
-    _read: Callable[[slice], Channels]
+    _read: Callable[[slice, Panel], Channels]
 
     def batches(self, count: int | None = None) -> Iterator[Channels]:
         """The first `count` draws, or all of them. A draw without best phases is refused."""
@@ -37,7 +37,7 @@ class ChannelFile:
         size = batch_draws(self.panel)
         for start in range(0, count, size):
             with explained(_UNREADABLE.format(self.path), Exception):
-                batch = self._read(slice(start, min(start + size, count)))
+                batch = self._read(slice(start, min(start + size, count)), self.panel)
             self._check(batch, start)
             yield batch
 
@@ -107,7 +107,7 @@ def _open_links(
         raise RisError(f"{path}: the direct link's shape {d.shape} does not fit {count} draws")
     direct = None if d is None else _whole(d).reshape(user_antennas, bs_antennas, count)
 
-    def read(draws: slice) -> Channels:
+    def read(draws: slice, _: Panel) -> Channels:
         h_values, g_values = (
             link.read((ALL, draws) if version_1 else index[: len(link.shape)]).reshape(cells, -1).T
             for link, index in ((h, (ALL, bs_antenna, draws)), (g, (user_antenna, ALL, draws)))
@@ -130,15 +130,14 @@ def _open_array(path: Path, array: StoredArray, given: Panel | None) -> ChannelF
     single = len(array.shape) == 1 or _is_one_grid(path, array.shape, given)
     count, *sizes = (1, *array.shape) if single else array.shape
     stated = Panel(sizes[0], sizes[1]) if len(sizes) == 2 else None
-    panel = _fitting_panel(path, math.prod(sizes), stated, given)
 
-    def read(draws: slice) -> Channels:
+    def read(draws: slice, panel: Panel) -> Channels:
         values = (_whole(array) if single else array.read((draws,))).reshape(-1, panel.cells)
         if np.iscomplexobj(values):
             return Channels(values.astype(np.complex64))
         return channels_wanting(as_pattern(values, panel), panel)
 
-    return ChannelFile(path, panel, count, read)
+    return ChannelFile(path, _fitting_panel(path, math.prod(sizes), stated, given), count, read)
 
 
 def channels_wanting(patterns: np.ndarray, panel: Panel) -> Channels:

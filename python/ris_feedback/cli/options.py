@@ -1,0 +1,159 @@
+"""Options that several commands and apps share, and what they build."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from ..channel import PRESETS, Channels, Region, Scenario, open_channels, preset, simulate
+from ..channel.propagation import ENVIRONMENTS, WALLS
+from ..channel.scenario import DEFAULT_SCENARIO, Point
+from ..codecs import DEFAULT_MODEL, Codec, load_codec
+from ..errors import RisError
+from ..panel import Panel, uniform_states
+from ..panel_description import load_panel
+
+_SITE_OPTIONS = ("environment", "wall", "ghz", "bs", "ris", "users", "near_field", "walk")
+
+
+def positive(text: str) -> int:
+    """An argparse type."""
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be 1 or more, not {text}")
+    return int(text)
+
+
+def add_panel_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("panel")
+    group.add_argument("--panel", help="ROWSxCOLS, a preset's name or a .toml description")
+    group.add_argument("--pitch", type=float, help="cell spacing in wavelengths (default: 0.5)")
+    group.add_argument("--cell-bits", type=int, help="cells have 2**N evenly spaced phases")
+    group.add_argument(
+        "--direct-path",
+        action="store_true",
+        help="the direct path is not blocked, so the common phase is sent and scored too",
+    )
+
+
+def panel_from(args: argparse.Namespace, default: Panel | None = None) -> Panel:
+    """The panel that the options give, starting from `default` if they name none."""
+    panel = load_panel(args.panel) if args.panel else default or Panel()
+    return replace(
+        panel,
+        pitch=panel.pitch if args.pitch is None else args.pitch,
+        states=panel.states if args.cell_bits is None else uniform_states(args.cell_bits),
+        direct_path=panel.direct_path or args.direct_path,
+    )
+
+
+def add_codec_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("codec")
+    group.add_argument(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a name from `ris-feedback info`, or a model file (default: %(default)s)",
+    )
+    group.add_argument("--bits", type=int, help="most payload bits of a message (default: 64)")
+    group.add_argument(
+        "--loss-db", type=float, help="make each message as short as this loss of power allows"
+    )
+    add_effort_option(group)
+
+
+def add_effort_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--effort", type=int, default=1, help="1 to 9; more searches for longer")
+
+
+def codec_from(args: argparse.Namespace, panel: Panel) -> Codec:
+    return load_codec(args.model, panel, args.bits, args.loss_db, args.effort)
+
+
+def add_scenario_options(parser: argparse.ArgumentParser, count: int | None) -> None:
+    """A simulated site, with `count` draws by default. None means no end."""
+    group = parser.add_argument_group("simulated channels", "Options change the scenario's values.")
+    group.add_argument("--scenario", help=f"{', '.join(PRESETS)} (default: {DEFAULT_SCENARIO})")
+    group.add_argument("--environment", type=str.lower, choices=ENVIRONMENTS)
+    group.add_argument("--wall", type=str.lower, choices=WALLS)
+    group.add_argument("--ghz", type=float, help="carrier frequency")
+    group.add_argument("--bs", metavar="X,Y,Z", help="base station, in metres with z up")
+    group.add_argument("--ris", metavar="X,Y,Z", help="centre of the surface")
+    group.add_argument(
+        "--user",
+        dest="users",
+        action="append",
+        metavar="X,Y,Z",
+        help="a range such as 50:85,55:80,1 is drawn at random; repeat for users who take turns",
+    )
+    group.add_argument("--near-field", action="store_true", default=None, help="spherical waves")
+    group.add_argument("--walk", type=float, metavar="METRES", help="users walk this far a draw")
+    group.add_argument("--count", type=positive, help=f"draws (default: {count or 'no end'})")
+    group.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    parser.set_defaults(default_count=count)
+
+
+def scenario_from(args: argparse.Namespace) -> Scenario:
+    """Needs the scenario and the panel options."""
+    name = args.scenario or DEFAULT_SCENARIO
+    changes = {key: value for key in _SITE_OPTIONS if (value := getattr(args, key)) is not None}
+    changes.update({key: _point(changes[key]) for key in ("bs", "ris") if key in changes})
+    if args.users:
+        changes["users"] = tuple(map(Region.parse, args.users))
+    return replace(preset(name, panel_from(args, preset(name).panel)), **changes)
+
+
+def _point(text: str) -> Point:
+    region = Region.parse(text)
+    if ":" in text:
+        raise RisError(f"only a user's position may be a range, but got {text!r}")
+    return region.low
+
+
+def add_antenna_options(parser: argparse._ActionsContainer) -> None:
+    for name in ("--bs-antenna", "--user-antenna"):
+        parser.add_argument(name, type=int, default=0, metavar="N", help="in a file; from 0")
+
+
+def add_channel_options(parser: argparse.ArgumentParser, count: int | None) -> None:
+    """Channels from a file, all of them by default, or else `count` simulated ones."""
+    group = parser.add_argument_group("stored channels")
+    group.add_argument("--channels", metavar="FILE", help="a SimRIS .mat, a .npy or a .npz")
+    add_antenna_options(group)
+    add_scenario_options(parser, count)
+    add_panel_options(parser)
+
+
+@dataclass(frozen=True)
+class ChannelSupply:
+    """Channels from either origin. `batches` starts from the first draw at each call."""
+
+    name: str
+    panel: Panel
+    count: int | None
+    batches: Callable[[], Iterator[Channels]]
+    users: int = 1
+    scenario: Scenario | None = None
+
+
+def file_supply(args: argparse.Namespace, path: str, count: int | None = None) -> ChannelSupply:
+    """Needs the antenna and the panel options."""
+    given = load_panel(args.panel) if args.panel else None
+    file = open_channels(path, given, args.bs_antenna, args.user_antenna)
+    file = replace(file, panel=panel_from(args, file.panel))
+    count = min(count or file.count, file.count)
+    return ChannelSupply(file.path.name, file.panel, count, lambda: file.batches(count))
+
+
+def channels_from(args: argparse.Namespace) -> ChannelSupply:
+    """Needs the channel options."""
+    if args.channels:
+        if any(getattr(args, key) is not None for key in ("scenario", *_SITE_OPTIONS)):
+            raise RisError("give either a channel file or a scenario, not both")
+        return file_supply(args, args.channels, args.count)
+    scenario, count = scenario_from(args), args.count or args.default_count
+    return ChannelSupply(
+        args.scenario or (DEFAULT_SCENARIO if scenario == preset() else "a SimRIS site"),
+        scenario.panel,
+        count,
+        lambda: (links.channels() for links in simulate(scenario, count, args.seed)),
+        len(scenario.users),
+        scenario,
+    )

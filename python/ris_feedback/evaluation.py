@@ -1,0 +1,71 @@
+"""Scores a codec from its payload bytes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from . import metrics
+from .channel import Channels
+from .codecs import Codec
+from .panel import Panel
+from .phase import optimal_phases
+
+POOR_EFFICIENCY = 0.25
+"""Below this a codec serves its input badly: even one bit a cell keeps 0.41."""
+
+
+@dataclass
+class Score:
+    """Running figures of any number of updates, in constant memory."""
+
+    count: int = 0
+    bits: int = 0
+    efficiency_sum: float = 0
+    squared_error: float = 0
+    squared_phase: float = 0
+    histogram: np.ndarray = field(default_factory=lambda: np.zeros(10_001, int), repr=False)
+    """Updates by η, in steps of 0.0001."""
+
+    def add(self, channels: Channels, patterns: np.ndarray, panel: Panel, bits: int) -> np.ndarray:
+        """Count `patterns` (count, cells) that took `bits` in all, and return their η (count,)."""
+        direct = channels.direct_at(panel)
+        efficiency = metrics.efficiency(channels.cascaded, panel.response(patterns), direct)
+        optimal = optimal_phases(channels.cascaded * panel.cell_factors, direct)
+        error, energy = metrics.nmse_terms(optimal, patterns)
+        self.count += len(patterns)
+        self.bits += bits
+        self.efficiency_sum += float(efficiency.sum())
+        self.squared_error += error
+        self.squared_phase += energy
+        np.add.at(self.histogram, np.rint(efficiency * 10_000).astype(int), 1)
+        return efficiency
+
+    @property
+    def efficiency(self) -> float:
+        return self.efficiency_sum / max(self.count, 1)
+
+    def summary(self) -> dict[str, float]:
+        fifth = np.searchsorted(np.cumsum(self.histogram), 0.05 * self.count) / 10_000
+        return {
+            "bits": self.bits / max(self.count, 1),
+            "efficiency": self.efficiency,
+            "efficiency_db": metrics.decibels(self.efficiency),
+            "efficiency_5th_percentile": float(fifth),
+            "nmse": self.squared_error / max(self.squared_phase, 1e-30),
+        }
+
+
+def round_trip(codec: Codec, channels: Channels, score: Score) -> list[bytes]:
+    """The payloads for `channels`. What they decode to is added to `score`."""
+    payloads = codec.compress(*channels.targets(codec.panel))
+    bits = sum(map(codec.payload_bits, payloads))
+    score.add(channels, codec.decompress(payloads), codec.panel, bits)
+    return payloads
+
+
+def evaluate(codec: Codec, batches: Iterable[Channels]) -> Score:
+    score = Score()
+    for channels in batches:
+        round_trip(codec, channels, score)
+    return score
