@@ -9,10 +9,10 @@ from . import metrics
 from .channel import Channels
 from .codecs import Codec
 from .panel import Panel
-from .phase import optimal_phases
+from .phase import optimal_phases, phasors
 
-POOR_EFFICIENCY = 0.25
-"""Below this a codec serves its input badly: even one bit a cell keeps 0.41."""
+POOR_SHARE = 0.25
+"""Of the power that the panel can give. Even one bit a cell keeps 0.41 of it."""
 
 
 @dataclass
@@ -56,16 +56,41 @@ class Score:
         }
 
 
-def round_trip(codec: Codec, channels: Channels, score: Score) -> list[bytes]:
-    """The payloads for `channels`. What they decode to is added to `score`."""
-    payloads = codec.compress(*channels.targets(codec.panel))
-    bits = sum(map(codec.payload_bits, payloads))
-    score.add(channels, codec.decompress(payloads), codec.panel, bits)
-    return payloads
-
-
 def evaluate(codec: Codec, batches: Iterable[Channels]) -> Score:
     score = Score()
     for channels in batches:
-        round_trip(codec, channels, score)
+        payloads = codec.compress(*channels.targets(codec.panel))
+        bits = sum(map(codec.payload_bits, payloads))
+        score.add(channels, codec.decompress(payloads), codec.panel, bits)
     return score
+
+
+def expected_efficiency(
+    panel: Panel, phases: np.ndarray, magnitudes: np.ndarray | None, patterns: np.ndarray
+) -> np.ndarray:
+    """η (...,) of `patterns` as an encoder can tell it from its input, all (..., cells)."""
+    channel = phasors(-phases) if magnitudes is None else phasors(-phases) * magnitudes
+    # The phases point along the direct path, which is taken to be much the stronger.
+    direct = 1e3 * panel.cells if panel.direct_path else None
+    return metrics.efficiency(channel, panel.response(patterns), direct)
+
+
+def served_badly(
+    codec: Codec, phases: np.ndarray, magnitudes: np.ndarray | None, efficiency: np.ndarray
+) -> np.ndarray:
+    """Which inputs (...,) lose far more to the codec than to the panel, or miss their quality."""
+    panel, loss_db = codec.panel, codec.budget.loss_db
+    share = POOR_SHARE if loss_db is None else 0.99 * 10 ** (-loss_db / 10)
+    if panel.is_ideal:
+        return efficiency < share
+    return efficiency < share * expected_efficiency(
+        panel, phases, magnitudes, panel.realise(phases)
+    )
+
+
+def bad_service_advice(codec: Codec) -> str:
+    loss_db = codec.budget.loss_db or -metrics.decibels(POOR_SHARE)
+    return (
+        f"{codec.name} loses over {loss_db:.2g} dB in {codec.bits} bits; give it more bits, "
+        "or use the model 'cells', which also suits patterns without beams"
+    )

@@ -1,5 +1,7 @@
 """Phases: float32 radians in [0, 2π), row by row, applied as exp(+jθ)."""
 
+import math
+
 import numpy as np
 
 from .errors import RisError
@@ -21,6 +23,14 @@ def phasors(phases: np.ndarray) -> np.ndarray:
     return result
 
 
+def check_channel(cascaded: np.ndarray) -> None:
+    """Refuse a draw (cells,) that has no best phases."""
+    if np.count_nonzero(np.isfinite(cascaded)) != cascaded.size:
+        raise RisError("the channel holds NaN or infinity")
+    if not cascaded.flat[0] and not cascaded.any():
+        raise RisError("the channel is zero in every cell, so it has no best phases")
+
+
 def relative_magnitudes(cascaded: np.ndarray) -> np.ndarray:
     """|c| over each draw's largest, float32 (..., cells). Refuses channels that have no phase.
 
@@ -28,10 +38,8 @@ def relative_magnitudes(cascaded: np.ndarray) -> np.ndarray:
     """
     magnitudes = np.abs(cascaded)
     peaks = magnitudes.max(axis=-1, keepdims=True)
-    if not peaks.max() < np.inf:
-        raise RisError("the channel holds NaN or infinity")
-    if peaks.min() == 0:
-        raise RisError("the channel is zero in every cell, so it has no best phases")
+    if not all(0 < peak < math.inf for peak in peaks.flat):
+        check_channel(peaks.flat[np.argmin(np.isfinite(peaks) & (peaks > 0))])
     return (magnitudes / peaks).astype(np.float32, copy=False)
 
 

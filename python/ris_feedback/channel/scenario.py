@@ -79,6 +79,10 @@ class Scenario:
         if self.bs == self.ris or tuple(self.bs) in fixed or tuple(self.ris) in fixed:
             raise RisError("base station, surface and user must stand at different positions")
 
+    def with_panel(self, panel: Panel) -> "Scenario":
+        """This site with another panel, and at that panel's frequency if it has one."""
+        return replace(self, panel=panel, ghz=panel.ghz or self.ghz)
+
     @property
     def wavelength(self) -> float:
         """Metres, with SimRIS's speed of light."""
@@ -107,10 +111,8 @@ DEFAULT_SCENARIO = "umi-side-28-users"
 
 
 def preset(name: str = DEFAULT_SCENARIO, panel: Panel | None = None) -> Scenario:
-    """A named site. A `panel` replaces the site's own, and so does its frequency if it has one."""
+    """A named site, with its own panel or another."""
     scenario = PRESETS.get(name.lower().replace("_", "-"))
     if scenario is None:
         raise RisError(f"the scenario is one of {', '.join(PRESETS)}, not {name!r}")
-    if panel is None:
-        return scenario
-    return replace(scenario, panel=panel, ghz=panel.ghz or scenario.ghz)
+    return scenario if panel is None else scenario.with_panel(panel)

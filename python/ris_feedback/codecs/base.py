@@ -82,7 +82,7 @@ class Codec(ABC):
 
     def payload_bits(self, payload: bytes) -> int:
         """The bits that `payload` counts for: all of it but the filling."""
-        return min(8 * len(payload), self.bits)
+        return self.bits if len(payload) == -(-self.bits // 8) else 8 * len(payload)
 
     def compress(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> list[bytes]:
         """Payloads for `phases` and `magnitudes` of shape (count, cells)."""

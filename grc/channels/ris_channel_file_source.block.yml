@@ -1,0 +1,66 @@
+id: ris_channel_file_source
+label: Channel File Source
+category: '[RIS]/Channels'
+flags: [python, throttle]
+
+parameters:
+- id: path
+  label: File
+  dtype: file_open
+- id: panel
+  label: Panel
+  dtype: raw
+  default: panel
+- id: repeat
+  label: Repeat
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+- id: rate
+  label: Rate (1/s)
+  dtype: real
+  default: '0'
+- id: users
+  label: Users
+  dtype: int
+  default: '1'
+  hide: part
+- id: bs_antenna
+  label: Base station antenna
+  dtype: int
+  default: '0'
+  hide: part
+- id: user_antenna
+  label: User antenna
+  dtype: int
+  default: '0'
+  hide: part
+
+outputs:
+- {domain: message, id: out}
+
+asserts:
+- ${ rate >= 0 }
+- ${ users >= 1 }
+
+templates:
+  imports: from gnuradio import ris
+  make: |-
+    ris.channel_file_source(${path}, ${panel}, ${repeat}, ${rate}, ${users}, ${bs_antenna}, ${user_antenna})
+  callbacks:
+  - set_rate(${rate})
+
+documentation: |-
+  Reads cascaded channels from a file.
+
+  File: a SimRIS .mat in either layout, or a .npy or .npz of shape (count, rows, cols).
+  Panel: a RIS Panel variable, which the file must fit.
+  Repeat: otherwise the flowgraph ends after the last channel.
+  Rate (1/s): 0 goes as fast as the blocks downstream and drops nothing. Any other rate is live: a slow block takes each user's newest update.
+  Users: this many users take turns at the channels.
+  Base station antenna, User antenna: which to use if the file has several, counted from 0.
+
+  out: c32, one value a cell, with user, draw and, if the file has it, direct.
+
+file_format: 1

@@ -1,0 +1,85 @@
+id: ris_simris_source
+label: SimRIS Channel Source
+category: '[RIS]/Channels'
+flags: [python, throttle]
+
+parameters:
+- id: scenario
+  label: Scenario
+  dtype: string
+  default: umi-side-28-users
+  options: [umi-side-28-users, umi-side-28, umi-opposite-73, inh-side-28, inh-opposite-73]
+- id: panel
+  label: Panel
+  dtype: raw
+  default: panel
+- id: count
+  label: Count
+  dtype: int
+  default: '1000'
+- id: rate
+  label: Rate (1/s)
+  dtype: real
+  default: '0'
+- id: seed
+  label: Seed
+  dtype: int
+  default: '0'
+  hide: part
+- id: users
+  label: Users
+  category: Site
+  dtype: raw
+  default: '[]'
+  hide: ${ 'none' if users else 'part' }
+- id: walk
+  label: Walk (m a draw)
+  category: Site
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if walk else 'part' }
+- id: near_field
+  label: Wavefronts
+  category: Site
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: [Plane, Spherical]
+  hide: part
+- id: site
+  label: Other changes
+  category: Site
+  dtype: raw
+  default: '{}'
+  hide: part
+
+outputs:
+- {domain: message, id: out}
+
+asserts:
+- ${ count >= 0 }
+- ${ rate >= 0 }
+
+templates:
+  imports: from gnuradio import ris
+  make: |-
+    ris.simris_source(${scenario}, ${panel}, ${count}, ${rate}, ${seed}, ${users}, walk=${walk}, near_field=${near_field}, **${site})
+  callbacks:
+  - set_rate(${rate})
+
+documentation: |-
+  Draws cascaded channels from the SimRIS model.
+
+  Scenario: a street (umi) or an office (inh), the surface's wall, and the frequency in GHz.
+  Panel: a RIS Panel variable.
+  Count: the flowgraph ends after this many draws. 0 never ends.
+  Rate (1/s): 0 goes as fast as the blocks downstream and drops nothing. Any other rate is live: a slow block takes each user's newest update.
+  Seed: the same seed gives the same channels.
+  Users: positions in metres that replace the scenario's, such as ["80,75,1", "50:85,55:80,1"]. A range is drawn at random. Users take turns.
+  Walk (m a draw): if not 0, users walk through their ranges past fixed scatterers.
+  Wavefronts: spherical for users in the near field.
+  Other changes: any of environment, wall, ghz, bs and ris, such as {"ghz": 73, "ris": (70, 85, 5)}.
+
+  out: c32, one value a cell, with user, draw and direct.
+
+file_format: 1

@@ -1,0 +1,34 @@
+id: ris_index_packer
+label: Index Packer
+category: '[RIS]/Link'
+flags: [python]
+
+parameters:
+- id: frame_format
+  label: Frame format
+  dtype: raw
+  default: frame_format
+
+inputs:
+- {domain: message, id: in}
+- {domain: message, id: switch, optional: true}
+
+outputs:
+- {domain: message, id: out}
+- {domain: message, id: sent, optional: true}
+
+templates:
+  imports: from gnuradio import ris
+  make: ris.index_packer(${frame_format})
+
+documentation: |-
+  Packs indexes at their true width into a numbered, checked frame. No metadata of the base station goes with it.
+
+  Frame format: a RIS Frame Format variable.
+
+  in: s32 indexes, with user.
+  switch: a user's number. A short frame then applies that user's last pattern again.
+  out: u8 frames.
+  sent: each payload with its metadata, for a Link Monitor.
+
+file_format: 1

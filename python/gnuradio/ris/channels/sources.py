@@ -1,0 +1,84 @@
+"""Sources of cascaded channels: c32 (cells,), with `user`, `draw` and, if known, `direct`."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ris_feedback.channel import Channels, Region, Scenario, open_channels, preset, simulate
+from ris_feedback.channel.scenario import DEFAULT_SCENARIO
+from ris_feedback.errors import RisError
+from ris_feedback.files import PathLike
+from ris_feedback.link.frames import MAX_USERS
+from ris_feedback.panel import Panel
+from ris_feedback.panel_description import load_panel
+
+from .. import keys
+from ..pdu import Pdu
+from ..source import MessageSource
+
+
+class channel_source(MessageSource):
+    """Publishes any batches of channels. The `users` take turns."""
+
+    def __init__(self, batches: Iterable[Channels], users: int = 1, rate: float = 0) -> None:
+        if not 1 <= users <= MAX_USERS:
+            raise RisError(f"a link serves 1 to {MAX_USERS} users, not {users}")
+        # Taking the first batch here compiles what it needs, and shows a bad file at once.
+        rest = iter(batches)
+        first = list(itertools.islice(rest, 1))
+        super().__init__(_pdus(itertools.chain(first, rest), users), rate)
+
+
+class simris_source(channel_source):
+    """Draws `count` SimRIS channels, or endless ones for 0.
+
+    `users` are positions such as "80,75,1" or "50:85,55:80,1". They and any other field of
+    `Scenario` given by keyword replace the scenario's own.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | str = DEFAULT_SCENARIO,
+        panel: Panel | str | None = None,
+        count: int = 0,
+        rate: float = 0,
+        seed: int = 0,
+        users: Sequence[str] = (),
+        **site: object,
+    ) -> None:
+        if isinstance(scenario, str):
+            scenario = preset(scenario)
+        if panel is not None:
+            scenario = scenario.with_panel(load_panel(panel))
+        if users:
+            site["users"] = tuple(map(Region.parse, users))
+        self.scenario = replace(scenario, **site)  # type: ignore[arg-type]
+        batches = (links.channels() for links in simulate(self.scenario, count or None, seed))
+        super().__init__(batches, len(self.scenario.users), rate)
+
+
+class channel_file_source(channel_source):
+    """Publishes the channels of a .mat, .npy or .npz file, once or over and over."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        panel: Panel | str | None = None,
+        repeat: bool = False,
+        rate: float = 0,
+        users: int = 1,
+        bs_antenna: int = 0,
+        user_antenna: int = 0,
+    ) -> None:
+        given = None if panel is None else load_panel(panel)
+        self.file = file = open_channels(path, given, bs_antenna, user_antenna)
+        passes = itertools.count() if repeat else range(1)
+        super().__init__((batch for _ in passes for batch in file.batches()), users, rate)
+
+
+def _pdus(batches: Iterable[Channels], users: int) -> Iterator[Pdu]:
+    draws = itertools.count()
+    for batch in batches:
+        for index, (cascaded, draw) in enumerate(zip(batch.cascaded, draws, strict=False)):
+            pdu = Pdu.of(cascaded).set(keys.USER, draw % users).set(keys.DRAW, draw)
+            yield pdu if batch.direct is None else pdu.set(keys.DIRECT, batch.direct.item(index))

@@ -1,0 +1,127 @@
+"""Scores a simulated link by matching what was applied with what was sent."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import metrics
+from ..channel import Channels
+from ..codecs import Codec
+from ..evaluation import Score
+from ..panel import PHASE_TOLERANCE
+from .frames import SEQUENCE_NUMBERS
+
+DEFAULT_TRANSMIT_SNR_DB = 130.0
+"""30 dBm sent, over −100 dBm of noise."""
+
+
+class Update(NamedTuple):
+    """One frame as the base station sent it."""
+
+    user: int
+    cascaded: np.ndarray
+    direct: complex | None
+    payload: bytes
+
+
+class Outcome(NamedTuple):
+    update: Update
+    pattern: np.ndarray
+    """What the panel holds afterwards."""
+    lost: bool
+
+
+class LinkScore:
+    """Every update sent ends as applied or lost. A lost one scores the pattern still held.
+
+    Call `sent` and `applied` as frames go by, and `settle` to score what they have decided.
+    """
+
+    def __init__(self, codec: Codec, transmit_snr_db: float = DEFAULT_TRANSMIT_SNR_DB) -> None:
+        self.score = Score()
+        self.lost = 0
+        self.wrong = 0
+        self.decided: list[Outcome] = []
+        self._codec = codec
+        self._transmit_snr_db = transmit_snr_db
+        self._in_flight: OrderedDict[int, Update] = OrderedDict()
+        self._held = codec.panel.realise(np.zeros(codec.panel.cells, np.float32))
+        self._rate_sums = np.zeros(2)
+
+    def sent(self, sequence: int, update: Update) -> None:
+        # No link holds nearly a whole cycle of numbers, so the oldest frame is gone.
+        while sequence in self._in_flight or len(self._in_flight) >= SEQUENCE_NUMBERS - 1:
+            self._lose_oldest()
+        self._in_flight[sequence] = update
+
+    def applied(self, sequence: int, pattern: np.ndarray) -> None:
+        if sequence in self._in_flight:
+            while next(iter(self._in_flight)) != sequence:
+                self._lose_oldest()
+            self.decided.append(Outcome(self._in_flight.pop(sequence), pattern, False))
+        else:
+            self.wrong += 1
+        self._held = pattern
+
+    def close(self) -> None:
+        """No more frames will arrive."""
+        while self._in_flight:
+            self._lose_oldest()
+
+    def _lose_oldest(self) -> None:
+        self.decided.append(Outcome(self._in_flight.popitem(last=False)[1], self._held, True))
+
+    def settle(self) -> list[tuple[Outcome, float]]:
+        """Score the decided updates in one batch, and return each with its η."""
+        outcomes, self.decided = self.decided, []
+        if not outcomes:
+            return []
+        panel, updates = self._codec.panel, [outcome.update for outcome in outcomes]
+        direct = np.array([update.direct for update in updates]) if panel.direct_path else None
+        channels = Channels(np.stack([update.cascaded for update in updates]), direct)
+        patterns = np.stack([outcome.pattern for outcome in outcomes])
+        lost = np.array([outcome.lost for outcome in outcomes])
+        payloads = [update.payload for update in updates]
+
+        self.lost += int(lost.sum())
+        deviation = np.abs(np.sin((patterns - self._codec.decompress(payloads)) / 2)).max(axis=1)
+        self.wrong += int(((deviation > PHASE_TOLERANCE) & ~lost).sum())
+        bits = sum(map(self._codec.payload_bits, payloads))
+        efficiency = self.score.add(channels, patterns, panel, bits)
+
+        ideal = metrics.ideal_amplitude(channels.cascaded)
+        amplitudes = np.stack([np.sqrt(efficiency) * ideal, ideal])
+        if direct is not None:
+            received = metrics.received_amplitude(
+                channels.cascaded, panel.response(patterns), direct
+            )
+            amplitudes = np.stack([received, ideal + np.abs(direct)])
+        self._rate_sums += metrics.achievable_rate(amplitudes, self._transmit_snr_db).sum(axis=1)
+        return list(zip(outcomes, efficiency.tolist(), strict=True))
+
+    def summary(self) -> dict[str, float]:
+        """Figures of the updates settled so far."""
+        sent = self.score.count
+        rate, ideal_rate = (self._rate_sums / max(sent, 1)).tolist()
+        return {
+            "sent": sent,
+            "applied": sent - self.lost,
+            "lost": self.lost,
+            "wrong": self.wrong,
+            **self.score.summary(),
+            "rate": rate,
+            "ideal_rate": ideal_rate,
+        }
+
+
+def describe(summary: dict[str, float]) -> str:
+    """A link's summary as lines for a person."""
+    return (
+        "efficiency       {efficiency:.3f} ({efficiency_db:.2f} dB), "
+        "5th percentile {efficiency_5th_percentile:.3f}\n"
+        "bits per update  {bits:.4g}\n"
+        "NMSE             {nmse:.3f}\n"
+        "achievable rate  {rate:.2f} bit/s/Hz, against {ideal_rate:.2f} with ideal phases\n"
+        "frames           {sent} sent, {applied} applied, {lost} lost, {wrong} wrong"
+    ).format(**summary)

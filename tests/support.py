@@ -1,0 +1,66 @@
+"""What tests of several areas share."""
+
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pmt
+from gnuradio import gr, ris
+from gnuradio.ris.block import DONE, SYSTEM, MessageBlock
+
+ROOT = Path(__file__).parent.parent
+PATIENCE = 120
+"""Seconds after which a wait counts as a hang."""
+
+
+class Collector(MessageBlock):
+    """Keeps every PDU that reaches it."""
+
+    supersedes = False
+
+    def __init__(self):
+        self.pdus = []
+        self._changed = threading.Condition()
+        super().__init__({"in": self._keep}, ())
+
+    def _keep(self, pdu):
+        with self._changed:
+            self.pdus.append(pdu)
+            self._changed.notify_all()
+
+    def wait_until(self, condition):
+        """Wait until `condition(pdus)` holds."""
+        with self._changed:
+            assert self._changed.wait_for(lambda: condition(self.pdus), PATIENCE)
+
+
+def run_block(block, messages, port="in", output="out"):
+    """Queue PDUs or raw PMTs at `block`, run it to its end, and return the PDUs that came out."""
+    graph, collector = gr.top_block(), Collector()
+    graph.msg_connect(block, output, collector, "in")
+    for message in messages:
+        block._post(
+            pmt.intern(port), message.message() if isinstance(message, ris.Pdu) else message
+        )
+    block._post(SYSTEM, DONE)
+    graph.run()
+    return collector.pdus
+
+
+def run_python(*arguments, check=True, **options):
+    """Run a script or `-m module` in a fresh process."""
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def compile_flowgraph(path, folder):
+    """Compile a .grc file with grcc, and return the Python file."""
+    result = subprocess.run(
+        ["grcc", "--output", folder, path], capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    (script,) = Path(folder).glob("*.py")
+    return script
