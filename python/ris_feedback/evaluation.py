@@ -56,12 +56,16 @@ class Score:
         }
 
 
+def add_round_trip(score: Score, codec: Codec, channels: Channels) -> None:
+    payloads = codec.compress(*channels.targets(codec.panel))
+    bits = sum(map(codec.payload_bits, payloads))
+    score.add(channels, codec.decompress(payloads), codec.panel, bits)
+
+
 def evaluate(codec: Codec, batches: Iterable[Channels]) -> Score:
     score = Score()
     for channels in batches:
-        payloads = codec.compress(*channels.targets(codec.panel))
-        bits = sum(map(codec.payload_bits, payloads))
-        score.add(channels, codec.decompress(payloads), codec.panel, bits)
+        add_round_trip(score, codec, channels)
     return score
 
 

@@ -62,5 +62,8 @@ class Links:
     direct: np.ndarray
     """Base station to user, (count,)."""
 
+    def __len__(self) -> int:
+        return len(self.h)
+
     def channels(self) -> Channels:
         return Channels(self.h * self.g, self.direct)

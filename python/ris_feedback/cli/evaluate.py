@@ -1,0 +1,97 @@
+"""Compare codecs by efficiency against bits. Scores come from the payload bytes."""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+
+from ..codecs import Codec, codec_names, load_codec
+from ..errors import RisError
+from ..evaluation import Score, add_round_trip
+from ..figures import check_picture_path, efficiency_figure, save_figure
+from ..panel import Panel
+from .options import add_channel_options, add_effort_option, channels_from
+from .progress import with_progress
+
+log = logging.getLogger(__name__)
+
+BUDGETS = (16, 32, 64, 128, 256, 512, 1024)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", help="the same as --channels")
+    parser.add_argument(
+        "--model",
+        nargs="+",
+        action="extend",
+        help="names or model files (default: every bundled one that fits the panel)",
+    )
+    parser.add_argument("--bits", nargs="+", type=int, help="budgets (default: 16 to 1024)")
+    parser.add_argument(
+        "--loss-db", nargs="+", type=float, help="qualities to score, with free message length"
+    )
+    add_effort_option(parser)
+    parser.add_argument("--plot", type=Path, metavar="F.png", help="save the curves")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of the table")
+    add_channel_options(parser, count=500)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_picture_path(args.plot)
+    args.channels = args.channels or args.file
+    supply = channels_from(args)
+    names = args.model or codec_names()
+    scores = [(codec, Score()) for name in names for codec in _variants(name, supply.panel, args)]
+    if not scores:
+        raise RisError(f"no codec takes that budget on a {supply.panel} panel")
+    for channels in with_progress(supply.batches(), supply.count):
+        for codec, score in scores:
+            add_round_trip(score, codec, channels)
+    rows = [
+        {"model": codec.name, "loss_db": codec.budget.loss_db, **score.summary()}
+        for codec, score in scores
+    ]
+    title = f"{supply.count} channels of {supply.name}, {supply.panel} cells"
+    print(
+        json.dumps({"channels": title, "scores": rows}, indent=1)
+        if args.json
+        else _table(title, rows)
+    )
+    if args.plot:
+        save_figure(efficiency_figure(rows, title), args.plot)
+
+
+def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
+    """One codec for each budget that makes a difference to the model."""
+    budgets: list[tuple[int | None, float | None]] = [(bits, None) for bits in args.bits or ()]
+    budgets += [(None, loss_db) for loss_db in args.loss_db or ()]
+    chosen = bool(budgets)
+    if not chosen:
+        per_cell = [width * panel.cells for width in (1, 2, 3)]
+        budgets = [(bits, None) for bits in (None, *(per_cell if name == "cells" else BUDGETS))]
+    codecs: dict[tuple[int, float], Codec] = {}
+    refusals = []
+    for bits, loss_db in budgets:
+        try:
+            codec = load_codec(name, panel, bits, loss_db, args.effort)
+            codecs.setdefault((codec.bits, -(loss_db or 0)), codec)
+        except RisError as error:
+            refusals.append(error)
+    if args.model and refusals:
+        if not codecs:
+            raise RisError(f"{name}: {refusals[0]}")
+        if chosen:
+            log.warning("%s is left out at %d of the budgets: %s", name, len(refusals), refusals[0])
+    return [codecs[key] for key in sorted(codecs)]
+
+
+def _table(title: str, rows: list[dict]) -> str:
+    labels = [row["model"] + (f", {row['loss_db']} dB" if row["loss_db"] else "") for row in rows]
+    width = max(map(len, [*labels, "model"]))
+    lines = [title, f"{'model':{width}}     bits  efficiency      dB  5th pct.    NMSE"]
+    lines += [
+        "{label:{width}} {bits:8.1f} {efficiency:11.3f} {efficiency_db:7.2f} "
+        "{efficiency_5th_percentile:9.3f} {nmse:7.3f}".format(label=label, width=width, **row)
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    return "\n".join(lines)
