@@ -1,0 +1,77 @@
+"""What to train and how. Nothing here needs torch."""
+
+import re
+from dataclasses import dataclass
+
+from ..errors import RisError
+
+KNOWLEDGE_BASE_NETWORKS = ("psfnet", "psfnet-h")
+RIVALS = ("csinet", "crnet", "clnet")
+NETWORKS = KNOWLEDGE_BASE_NETWORKS + RIVALS
+TITLES = dict(zip(NETWORKS, ("PSFNet", "PSFNet-H", "CsiNet", "CRNet", "CLNet"), strict=True))
+
+
+@dataclass(frozen=True)
+class Design:
+    """One of the paper's networks, which sends C `indexes` that are q bits in `width`."""
+
+    network: str
+    indexes: int
+    width: int
+    garbs: int = 4
+    """PSFNet-H's attention blocks: four in the paper's text, three by its Table II."""
+
+    def __post_init__(self) -> None:
+        if self.network not in NETWORKS:
+            raise RisError(f"a network is one of {', '.join(NETWORKS)}, not {self.network!r}")
+        if self.garbs not in (3, 4):
+            raise RisError(f"PSFNet-H has 3 or 4 attention blocks, not {self.garbs}")
+        check_message(self.indexes, self.width)
+
+    @classmethod
+    def parse(cls, name: str, garbs: int = 4) -> "Design":
+        match = re.fullmatch(r"(.+)-c(\d{1,9})-q(\d{1,9})", name.strip().lower())
+        if match is None:
+            raise RisError(f"a network is named like psfnet-c16-q8 or crnet-c8-q6, not {name!r}")
+        return cls(match[1], int(match[2]), int(match[3]), garbs)
+
+    def __str__(self) -> str:
+        return f"{self.network}-c{self.indexes}-q{self.width}"
+
+
+def check_message(indexes: int, width: int) -> None:
+    from ..codecs.neural import MAX_INDEXES, MAX_WIDTH  # ONNX Runtime is slow to import.
+
+    if not (1 <= indexes <= MAX_INDEXES and 1 <= width <= MAX_WIDTH):
+        raise RisError(
+            f"C runs from 1 to {MAX_INDEXES} and q from 1 to {MAX_WIDTH}, "
+            f"but they are {indexes} and {width}"
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained. The defaults are the paper's, from its section V."""
+
+    name: str
+    objective: str = "nmse"
+    """"nmse" is eq. 12 on θ/2π. "power" maximises received power."""
+    mended: bool = False
+    """Centre the input, drop the encoder's last ReLU and revive unused knowledge base vectors."""
+    knowledge_base_loss: bool = True
+    """Add eq. 13."""
+    half_period: int | None = 20
+    """Epochs in which the learning rate falls to zero, then to rise again. None is all of them."""
+    batch: int = 200
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("power", objective="power", mended=True, half_period=None),
+        Recipe("paper"),
+        Recipe("mended", mended=True),
+        Recipe("no-kb-loss", knowledge_base_loss=False),
+    )
+}
+DEFAULT_RECIPE = RECIPES["power"]

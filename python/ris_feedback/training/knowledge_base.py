@@ -1,0 +1,66 @@
+"""What stands between encoder and decoder: vectors (count, C, K) in, and the same out."""
+
+import numpy as np
+import torch
+from torch import nn
+
+_LLOYD_ROUNDS = 200
+
+
+class KnowledgeBase(nn.Module):
+    """2**width learned vectors, of which the nearest stands in for each input (section III-B)."""
+
+    uses: torch.Tensor
+    """How often each vector was chosen since `uses` was last cleared."""
+
+    def __init__(self, width: int, length: int, commitment: float) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(torch.rand(2**width, length) / length)
+        self.commitment = commitment
+        """The paper's β."""
+        self.register_buffer("uses", torch.zeros(2**width, dtype=torch.long))
+
+    @torch.no_grad()
+    def nearest(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Indexes (n,) for vectors (n, K), by eq. 7."""
+        distances = torch.addmm(self.vectors.square().sum(1), inputs, self.vectors.T, alpha=-2)
+        if distances.is_cpu:  # NumPy vectorises argmin, and torch does not.
+            return torch.from_numpy(distances.numpy().argmin(1))
+        return distances.argmin(1)
+
+    def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The chosen vectors, whose gradient passes straight to `inputs`, and eq. 13's sum."""
+        flat = inputs.flatten(0, 1)
+        indexes = self.nearest(flat)
+        self.uses.index_add_(0, indexes, self.uses.new_ones(len(indexes)))
+        chosen = self.vectors.index_select(0, indexes).view_as(inputs)
+        learning = nn.functional.mse_loss(chosen, inputs.detach(), reduction="sum")
+        committing = nn.functional.mse_loss(inputs, chosen.detach(), reduction="sum")
+        return inputs + (chosen - inputs).detach(), learning + self.commitment * committing
+
+    @torch.no_grad()
+    def revive(self, inputs: torch.Tensor, rng: np.random.Generator) -> None:
+        """Move each unused vector onto one of `inputs`, as no gradient would ever reach it."""
+        flat = inputs.flatten(0, 1)
+        picks = torch.from_numpy(rng.integers(len(flat), size=len(self.vectors))).to(flat.device)
+        self.vectors.copy_(torch.where(self.uses[:, None] > 0, self.vectors, flat[picks]))
+        self.uses.zero_()
+
+
+def scalar_tables(values: np.ndarray, width: int) -> np.ndarray:
+    """A Lloyd-Max quantiser for each column of `values` (draws, C), as tables (C, 2**width, 1)."""
+    return np.stack([_lloyd_max(column, 2**width) for column in values.T])[..., None]
+
+
+def _lloyd_max(values: np.ndarray, size: int) -> np.ndarray:
+    ordered = np.sort(values).astype(np.float64)
+    sums = np.concatenate([[0], np.cumsum(ordered)])
+    # Lloyd's rounds converge slowly, so they start from the best density of levels, p^(1/3).
+    density, edges = np.histogram(ordered, 64)
+    share = np.concatenate([[0], np.cumsum(np.cbrt(density))])
+    levels = np.interp((np.arange(size) + 0.5) / size, share / share[-1], edges)
+    for _ in range(_LLOYD_ROUNDS):
+        bounds = np.r_[0, np.searchsorted(ordered, (levels[1:] + levels[:-1]) / 2), len(ordered)]
+        counts = np.diff(bounds)
+        levels = np.where(counts > 0, np.diff(sums[bounds]) / np.maximum(counts, 1), levels)
+    return levels.astype(np.float32)

@@ -1,0 +1,118 @@
+"""The one training loop of every network."""
+
+import math
+import time
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ..errors import RisError
+from ..files import PathLike
+from ..fingerprint import fingerprint_of
+from .autoencoder import Autoencoder
+from .checkpoint import Progress, load_checkpoint, save_checkpoint
+from .steps import Steps, choose_device, working_on
+
+REVIVAL_STEPS = 50
+REVIVAL_SHARE = 0.8
+"""Vectors are revived in this first share of the epochs, so that the rest can settle them."""
+CHECKPOINT_SECONDS = 10
+
+
+def train(
+    network: Autoencoder,
+    training: np.ndarray,
+    validation: np.ndarray,
+    epochs: int,
+    *,
+    seed: int = 0,
+    device: str | None = None,
+    checkpoint: PathLike | None = None,
+    show_progress: bool = False,
+) -> list[dict[str, float]]:
+    """Train on phases (draws, cells), and leave `network` on the CPU as it validated best.
+
+    Returns each epoch's validation `loss`, knowledge base `usage` (0 to 1) and `seconds`.
+    A `checkpoint` file is written as training goes, and resumed from if it exists.
+    """
+    training, validation = (_checked(phases, network) for phases in (training, validation))
+    if epochs < 1:
+        raise RisError(f"training takes at least one epoch, not {epochs}")
+    run = _run_hash(network, [training, validation], epochs, seed)
+    path, target = Path(checkpoint) if checkpoint else None, choose_device(device)
+    with working_on(target):
+        network.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        steps = Steps(network, torch.as_tensor(training, device=target))
+        held_out = torch.as_tensor(validation, device=target)
+        progress, saved_at = Progress(), -math.inf
+        if path and path.exists():
+            progress = load_checkpoint(path, run, network, steps.optimiser)
+        history = progress.history
+        bar = tqdm(total=epochs, initial=len(history), unit="epoch", disable=not show_progress)
+        with bar:
+            for epoch in range(len(history), epochs):
+                start = time.perf_counter()
+                _train_epoch(steps, epoch, epochs, np.random.default_rng([seed, epoch]))
+                figures = _validate(network, held_out)
+                if figures["loss"] < min((past["loss"] for past in history), default=math.inf):
+                    progress.best = {key: t.clone() for key, t in network.state_dict().items()}
+                now = time.perf_counter()
+                history.append({**figures, "seconds": now - start})
+                if path and (now - saved_at > CHECKPOINT_SECONDS or epoch == epochs - 1):
+                    save_checkpoint(path, run, network, steps.optimiser, progress)
+                    saved_at = now
+                bar.set_postfix(figures, refresh=False)
+                bar.update()
+        network.load_state_dict(progress.best)
+        network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    return history
+
+
+def learning_rate_share(epoch: int, half_period: int) -> float:
+    """Eq. 16 with the π that it lacks, which is torch's CosineAnnealingLR."""
+    return (1 + math.cos(math.pi * epoch / half_period)) / 2
+
+
+def _checked(phases: np.ndarray, network: Autoencoder) -> np.ndarray:
+    if phases.ndim != 2 or phases.shape[1] != network.panel.cells or not len(phases):
+        raise RisError(f"phases must have shape (draws, {network.panel.cells}), not {phases.shape}")
+    if np.iscomplexobj(phases) or not (phases.min() >= 0 and phases.max() <= np.float32(2 * np.pi)):
+        raise RisError("phases must be radians from 0 to 2π")
+    return np.ascontiguousarray(phases, np.float32)
+
+
+def _run_hash(network: Autoencoder, data: list[np.ndarray], epochs: int, seed: int) -> str:
+    shapes = {name: list(tensor.shape) for name, tensor in network.state_dict().items()}
+    settings = network.name, asdict(network.recipe), network.learning_rate, epochs, seed
+    sums = [zlib.crc32(phases.data) for phases in data]
+    return fingerprint_of(shapes, settings, network.objective.common_phase, sums).hex()
+
+
+def _train_epoch(steps: Steps, epoch: int, epochs: int, rng: np.random.Generator) -> None:
+    network, base = steps.network, steps.network.knowledge_base
+    share = learning_rate_share(epoch, network.recipe.half_period or epochs)
+    steps.rate.fill_(network.learning_rate * share)
+    steps.shuffle(rng)
+    for start in range(0, steps.per_epoch, REVIVAL_STEPS):
+        if base is not None and network.recipe.mended and epoch < REVIVAL_SHARE * epochs:
+            with torch.no_grad():
+                vectors = network.eval().encode(steps.next_batch())
+            base.revive(vectors, rng)
+        steps.take(min(REVIVAL_STEPS, steps.per_epoch - start))
+
+
+@torch.no_grad()
+def _validate(network: Autoencoder, phases: torch.Tensor) -> dict[str, float]:
+    base = network.eval().knowledge_base
+    earlier = None if base is None else base.uses.clone()
+    batches = phases.split(network.recipe.batch * (10 if phases.is_cuda else 1))
+    loss = float(sum(network(batch)[0] * len(batch) for batch in batches)) / len(phases)
+    if not math.isfinite(loss):
+        raise RisError("training has diverged: the validation loss is NaN or infinite")
+    if base is None:
+        return {"loss": loss}
+    return {"loss": loss, "usage": float((base.uses != earlier).float().mean())}

@@ -1,0 +1,86 @@
+"""How a network sees phases, what its output means, and what it is punished for.
+
+Phases are radians (count, rows, cols). A network reads and writes (count, planes, rows, cols).
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+
+from .design import Recipe
+
+TURN = 2 * math.pi
+
+
+class Objective(ABC):
+    planes: int
+    common_phase: bool
+    """Whether the decoded pattern keeps the phase that all cells share."""
+
+    @abstractmethod
+    def read(self, phases: torch.Tensor) -> torch.Tensor:
+        """The encoder's input."""
+
+    @abstractmethod
+    def write(self, output: torch.Tensor) -> torch.Tensor:
+        """The decoder's output in the form that `NeuralCodec` takes."""
+
+    @abstractmethod
+    def loss(self, output: torch.Tensor, phases: torch.Tensor) -> torch.Tensor:
+        """A mean over the draws, below 1."""
+
+
+class SquaredError(Objective):
+    """The paper's: one plane of θ/2π, and the first term of eq. 12 over the number of cells."""
+
+    planes = 1
+    common_phase = True
+
+    def __init__(self, centred: bool) -> None:
+        self.centred = centred
+
+    def read(self, phases: torch.Tensor) -> torch.Tensor:
+        turns = phases[:, None] / TURN
+        return turns - 0.5 if self.centred else turns
+
+    def write(self, output: torch.Tensor) -> torch.Tensor:
+        # A value past either end would wrap, and NMSE would count that as a whole turn.
+        return output.flatten(1).clamp(0, 1 - 1e-6) * TURN
+
+    def loss(self, output: torch.Tensor, phases: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.mse_loss(output[:, 0], phases / TURN)
+
+
+class Power(Objective):
+    """Planes of cos θ and sin θ, which do not wrap, and the share of amplitude that is lost."""
+
+    planes = 2
+    softness = 0.1
+    """Keeps the gradient of an output's angle finite where the output is near zero."""
+
+    def __init__(self, common_phase: bool) -> None:
+        self.common_phase = common_phase
+
+    def read(self, phases: torch.Tensor) -> torch.Tensor:
+        if not self.common_phase:
+            row, col = (side // 2 for side in phases.shape[1:])
+            phases = phases - phases[:, row : row + 1, col : col + 1]
+        return torch.stack([phases.cos(), phases.sin()], dim=1)
+
+    def write(self, output: torch.Tensor) -> torch.Tensor:
+        return output.flatten(2)
+
+    def loss(self, output: torch.Tensor, phases: torch.Tensor) -> torch.Tensor:
+        x, y = output.unbind(1)
+        scale = (x * x + y * y + self.softness).rsqrt()
+        cos, sin = phases.cos(), phases.sin()
+        amplitude = ((x * cos + y * sin) * scale).mean((1, 2))
+        if not self.common_phase:
+            across = ((y * cos - x * sin) * scale).mean((1, 2))
+            amplitude = (amplitude.square() + across.square() + 1e-12).sqrt()
+        return 1 - amplitude.mean()
+
+
+def objective_for(recipe: Recipe, direct_path: bool) -> Objective:
+    return Power(direct_path) if recipe.objective == "power" else SquaredError(recipe.mended)

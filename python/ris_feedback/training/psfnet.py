@@ -1,0 +1,83 @@
+"""PSFNet and PSFNet-H (the paper's section IV), without the ReLU that ends each half."""
+
+import torch
+from torch import nn
+
+ATTENTION_SCALING = 2
+"""The paper's k₀."""
+_H_WIDTH = 8
+
+
+def _down(inputs: int, outputs: int) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, 4, stride=2, padding=1)
+
+
+def _up(inputs: int, outputs: int) -> nn.Module:
+    return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1)
+
+
+def _same(inputs: int, outputs: int, bias: bool = True) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=bias)
+
+
+def _relu() -> nn.Module:
+    return nn.ReLU(inplace=True)
+
+
+class Residual(nn.Sequential):
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features + super().forward(features)
+
+
+class ChannelAttention(nn.Module):
+    """Scales each channel by a gate that sees the mean of every channel."""
+
+    def __init__(self, channels: int, scaling: int, bias: bool = True) -> None:
+        super().__init__()
+        hidden = max(channels // scaling, 1)
+        self.gate = nn.Sequential(
+            nn.Linear(channels, hidden, bias), _relu(), nn.Linear(hidden, channels, bias)
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features * self.gate(features.mean((2, 3))).sigmoid()[:, :, None, None]
+
+
+def garb(channels: int) -> nn.Module:
+    """The global attention residual block of Fig. 5 and eq. 14."""
+    return Residual(
+        _same(channels, channels),
+        _relu(),
+        _same(channels, channels),
+        ChannelAttention(channels, ATTENTION_SCALING),
+    )
+
+
+def psfnet(planes: int, indexes: int) -> tuple[nn.Sequential, nn.Sequential]:
+    """Encoder and decoder between (planes, rows, cols) and (indexes, rows/8, cols/8)."""
+    half = -(-indexes // 2)
+    encoder = nn.Sequential(
+        _down(planes, half), _relu(), _down(half, half), _relu(), _down(half, indexes)
+    )
+    residual = Residual(
+        _same(indexes, indexes, bias=False), _relu(), _same(indexes, indexes, bias=False), _relu()
+    )
+    decoder = nn.Sequential(
+        residual, _up(indexes, half), _relu(), _up(half, half), _relu(), _up(half, planes)
+    )
+    return encoder, decoder
+
+
+def psfnet_h(planes: int, indexes: int, garbs: int) -> tuple[nn.Sequential, nn.Sequential]:
+    """Encoder and decoder between (planes, rows, cols) and (indexes, rows/4, cols/4)."""
+    encoder = nn.Sequential(
+        *(_down(planes, _H_WIDTH), _relu(), garb(_H_WIDTH)),
+        *(_down(_H_WIDTH, _H_WIDTH), _relu(), garb(_H_WIDTH)),
+        _same(_H_WIDTH, indexes),
+    )
+    decoder = nn.Sequential(
+        *(garb(indexes), _up(indexes, _H_WIDTH), _relu()),
+        garb(_H_WIDTH) if garbs == 4 else nn.Identity(),
+        _up(_H_WIDTH, planes),
+    )
+    return encoder, decoder

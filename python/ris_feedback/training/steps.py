@@ -1,0 +1,98 @@
+"""Optimiser steps over data that stays on the device."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from ..errors import RisError, explained
+from .autoencoder import Autoencoder
+
+_CAPTURE = threading.Lock()
+"""CUDA records one graph at a time, and torch replays none meanwhile."""
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or else the GPU where there is one."""
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    with explained(f"cannot train on {name!r}", RuntimeError, AssertionError, ImportError):
+        device = torch.zeros(0, device=name).device
+    if device.type not in ("cpu", "cuda"):
+        raise RisError(f"training runs on cpu or cuda, not on {name!r}")
+    return device
+
+
+class Steps:
+    """Adam on batches of `phases` (draws, cells), on the device that holds them.
+
+    These networks are so small that a GPU would wait for Python to launch each kernel, so there
+    a step is recorded once as a CUDA graph and replayed.
+    """
+
+    def __init__(self, network: Autoencoder, phases: torch.Tensor) -> None:
+        self.network, self.phases = network, phases
+        self.batch = min(network.recipe.batch, len(phases))
+        self.per_epoch = len(phases) // self.batch
+        self.rate = phases.new_tensor(network.learning_rate)
+        self.optimiser = torch.optim.Adam(
+            network.parameters(), self.rate, fused=True, capturable=phases.is_cuda
+        )
+        self._order = phases.new_zeros((self.per_epoch, self.batch), dtype=torch.long)
+        self._cursor = self._order.new_zeros(1)
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def shuffle(self, rng: np.random.Generator) -> None:
+        """Begin an epoch."""
+        order = rng.permutation(len(self.phases))[: self._order.numel()]
+        self._order.copy_(torch.from_numpy(order).view_as(self._order))
+        self._cursor.zero_()
+
+    def next_batch(self) -> torch.Tensor:
+        return self.phases.index_select(0, self._order.index_select(0, self._cursor)[0])
+
+    def take(self, count: int) -> None:
+        self.network.train()
+        for _ in range(count):
+            if not self.phases.is_cuda:
+                self._step()
+                continue
+            with _CAPTURE:
+                if self._graph is None:
+                    self._record()
+                else:
+                    self._graph.replay()
+        if self.phases.is_cuda:  # A full queue would make the next replay wait inside the lock.
+            torch.cuda.current_stream().synchronize()
+
+    def _step(self) -> None:
+        self.optimiser.zero_grad()
+        loss, penalty = self.network(self.next_batch())
+        (loss + penalty if self.network.recipe.knowledge_base_loss else loss).backward()
+        self.optimiser.step()
+        self._cursor.add_(1).remainder_(self.per_epoch)
+
+    def _record(self) -> None:
+        self._step()  # A real step, which also makes all that torch creates on first use.
+        self._graph = torch.cuda.CUDAGraph()
+        self.optimiser.zero_grad()
+        self._graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            self._step()
+        finally:
+            self._graph.capture_end()
+
+
+@contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """On a GPU, a stream for this thread, so that the jobs of several threads run at once."""
+    if device.type == "cuda":
+        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream()):
+            yield
+        return
+    torch.set_flush_denormal(True)  # Adam's averages for unused vectors decay into them.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
