@@ -1,0 +1,82 @@
+"""Bursts to frames."""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pmt
+
+from ris_feedback.link.frames import FrameFormat
+from ris_feedback.link.modem.waveform import require_sendable
+
+from .. import keys
+from ..block import MessageBlock
+from ..pdu import Pdu, Pmt
+
+if TYPE_CHECKING:
+    from ris_feedback.link.modem.receiver import Burst
+
+
+class burst_receiver(MessageBlock):
+    """Complex samples in, u8 frames out, with `snr_db` (Es/N0) and `frequency_offset_hz`.
+
+    Port `out` gives the frames that pass their check. Port `rejected` gives the best guess for a
+    clear burst that does not. `counters` holds how many were `decoded` and `rejected`. By default
+    offsets of up to 16% of the symbol rate are searched.
+    """
+
+    def __init__(
+        self,
+        frame_format: FrameFormat,
+        sample_rate: float = 1e6,
+        samples_per_symbol: int = 4,
+        live: bool = True,
+        max_offset_hz: float | None = None,
+    ) -> None:
+        from ris_feedback.link.modem.receiver import Receiver  # Loads numba.
+
+        require_sendable(frame_format.max_bytes)
+        self.frame_format = frame_format
+        self._lengths = frozenset(frame_format.lengths)
+        self._receiver = Receiver(
+            None if frame_format.bare else self._check,
+            sample_rate,
+            samples_per_symbol,
+            max_offset_hz,
+            min(self._lengths),
+        )
+        self._meta = pmt.dict_add(pmt.make_dict(), keys.LIVE, pmt.PMT_T) if live else pmt.PMT_NIL
+        self._tag_slack = 8 * samples_per_symbol
+        self._sequences: deque[tuple[int, Pmt]] = deque(maxlen=1024)
+        self._consumed = 0
+        super().__init__({}, ("out", "rejected"), in_sig=[np.complex64])
+
+    def _check(self, frame: bytes) -> bool:
+        return len(frame) in self._lengths and self.frame_format.check(frame)
+
+    def general_work(self, input_items: list[np.ndarray], _: list[np.ndarray]) -> int:
+        (samples,) = input_items
+        if self.frame_format.bare:
+            shift = self._consumed - self.nitems_read(0)
+            tags = self.get_tags_in_window(0, 0, len(samples), keys.SEQUENCE)
+            self._sequences.extend((tag.offset + shift, tag.value) for tag in tags)
+        self._guarded(lambda: self._receive(samples))
+        self._consumed += len(samples)
+        self.consume_each(len(samples))
+        return 0
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        return [1]
+
+    def _receive(self, samples: np.ndarray) -> None:
+        for burst in self._receiver.feed(samples):
+            self.counters["decoded" if burst.valid else "rejected"] += 1
+            self.publish(self._pdu(burst), "out" if burst.valid else "rejected")
+
+    def _pdu(self, burst: "Burst") -> Pdu:
+        pdu = Pdu.of(burst.frame, self._meta).set(keys.SNR_DB, burst.snr_db)
+        pdu.set(keys.FREQUENCY_OFFSET_HZ, burst.frequency_offset_hz)
+        # In a simulation, a tag gives the number that a bare frame lacks.
+        while self._sequences and self._sequences[0][0] < burst.position + self._tag_slack:
+            pdu.set(keys.SEQUENCE, self._sequences.popleft()[1])
+        return pdu

@@ -1,0 +1,103 @@
+"""Frames to tagged bursts."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from ris_feedback.errors import RisError
+from ris_feedback.link.frames import MAX_USERS, FrameFormat
+from ris_feedback.link.modem.waveform import DEFAULT_AMPLITUDE, Modulator, require_sendable
+
+from .. import keys
+from ..block import MAX_BACKLOG, MessageBlock
+from ..pdu import Pdu
+
+MAX_PADDING = 1 << 20
+
+
+class burst_transmitter(MessageBlock):
+    """u8 frames in, complex bursts out, each with a length tag on its first sample.
+
+    Nothing comes out between bursts. No sample's magnitude passes `amplitude`. Each burst ends
+    with `padding` zeros, which its tag counts. `counters["sent"]` counts the bursts.
+    """
+
+    def __init__(
+        self,
+        frame_format: FrameFormat,
+        samples_per_symbol: int = 4,
+        amplitude: float = DEFAULT_AMPLITUDE,
+        padding: int = 0,
+        length_tag: str = "packet_len",
+    ) -> None:
+        require_sendable(frame_format.max_bytes)
+        if not 0 <= padding <= MAX_PADDING:
+            raise RisError(f"padding is from 0 to {MAX_PADDING} samples, not {padding}")
+        self.frame_format = frame_format
+        self.modulator = Modulator(samples_per_symbol, amplitude)
+        self.modulator.modulate(bytes(frame_format.max_bytes))  # Warms up.
+        self._padding = np.zeros(padding, np.complex64)
+        self._length_tag = pmt.intern(length_tag)
+        self._waiting: OrderedDict[Hashable, Pdu] = OrderedDict()
+        self._unsent = self._padding[:0]  # The rest of the burst under way.
+        self._input_ended = False
+        super().__init__({"in": self._queue}, (), out_sig=[np.complex64])
+
+    def backlog(self, port: str) -> int:
+        return super().backlog(port) + len(self._waiting)
+
+    def user_of(self, pdu: Pdu) -> int:
+        """A switch counts apart from its user's updates, since it cannot stand in for them."""
+        try:
+            frame = self.frame_format.parse(pdu.octets())
+        except RisError:
+            return -1
+        return frame.kind * MAX_USERS + frame.user
+
+    def _queue(self, pdu: Pdu) -> None:
+        require_sendable(len(pdu.octets()))
+        slot = self.user_of(pdu) if pdu.live else object()
+        if self._waiting.pop(slot, None):
+            self.counters["superseded"] += 1
+        elif len(self._waiting) >= MAX_BACKLOG:
+            self._waiting.popitem(last=False)
+            self.counters["superseded"] += 1
+            self.warn("input comes too fast, so the oldest PDUs are superseded")
+        self._waiting[slot] = pdu
+
+    def general_work(self, _: list[np.ndarray], output_items: list[np.ndarray]) -> int:
+        (out,), written = output_items, 0
+        while written < len(out) and (len(self._unsent) or self._waiting):
+            if not len(self._unsent):
+                self._begin_burst(self.nitems_written(0) + written)
+            part = self._unsent[: len(out) - written]
+            out[written : written + len(part)] = part
+            self._unsent = self._unsent[len(part) :]
+            written += len(part)
+        self.drain("in")  # Also wakes a block that waits for room here.
+        return gr.WORK_DONE if self._input_ended and not written else written
+
+    def _begin_burst(self, offset: int) -> None:
+        _, pdu = self._waiting.popitem(last=False)
+        self._unsent = np.concatenate([self.modulator.modulate(pdu.octets()), self._padding])
+        self.add_item_tag(0, offset, self._length_tag, pmt.from_long(len(self._unsent)))
+        if self.frame_format.bare and pmt.dict_has_key(pdu.meta, keys.SEQUENCE):
+            # A bare frame holds no number, and the monitor of a simulation needs one.
+            sequence = pmt.dict_ref(pdu.meta, keys.SEQUENCE, pmt.PMT_NIL)
+            self.add_item_tag(0, offset, keys.SEQUENCE, sequence)
+        self.counters["sent"] += 1
+
+    def finish(self) -> None:
+        self._input_ended = True
+
+    def start(self) -> bool:
+        self._input_ended = False
+        return super().start()
+
+    def stop(self) -> bool:
+        self.counters["abandoned"] += len(self._waiting)
+        self._waiting.clear()
+        return super().stop()

@@ -1,0 +1,65 @@
+"""A simulated radio link."""
+
+from gnuradio import gr
+
+from ris_feedback.errors import RisError
+from ris_feedback.link.frames import FrameFormat
+
+from .burst_receiver import burst_receiver
+from .burst_transmitter import burst_transmitter
+
+_PADDING = 64  # The channel model holds back the last few samples that it was given.
+_MAX_CLOCK_PPM = 1000
+
+
+class modem_link(gr.hier_block2):
+    """u8 frames in and out, through a transmitter, GNU Radio's channel model and a receiver.
+
+    `esn0_db` is the energy of one symbol over the noise density. As on a noisy wire, damaged
+    frames come out too, for the bit unpacker to refuse.
+    """
+
+    def __init__(
+        self,
+        frame_format: FrameFormat,
+        esn0_db: float,
+        frequency_offset_hz: float = 0,
+        clock_ppm: float = 0,
+        seed: int = 0,
+        sample_rate: float = 1e6,
+        samples_per_symbol: int = 4,
+    ) -> None:
+        from gnuradio import channels  # Slow to load.
+
+        if not abs(clock_ppm) <= _MAX_CLOCK_PPM:
+            raise RisError(f"a clock offset is at most {_MAX_CLOCK_PPM} ppm, not {clock_ppm}")
+        super().__init__("modem_link", gr.io_signature(0, 0, 0), gr.io_signature(0, 0, 0))
+        self._sample_rate = sample_rate
+        self.transmitter = burst_transmitter(frame_format, samples_per_symbol, padding=_PADDING)
+        self.receiver = burst_receiver(frame_format, sample_rate, samples_per_symbol, live=False)
+        # GNU Radio takes a seed of 0 to mean the time of day.
+        self.channel = channels.channel_model(
+            epsilon=1 + 1e-6 * clock_ppm, noise_seed=seed % (1 << 30) + 1
+        )
+        self.set_esn0_db(esn0_db)
+        self.set_frequency_offset_hz(frequency_offset_hz)
+
+        self.message_port_register_hier_in("in")
+        self.message_port_register_hier_out("out")
+        self.msg_connect(self, "in", self.transmitter, "in")
+        self.connect(self.transmitter, self.channel, self.receiver)
+        self.msg_connect(self.receiver, "out", self, "out")
+        self.msg_connect(self.receiver, "rejected", self, "out")
+
+    def set_esn0_db(self, esn0_db: float) -> None:
+        if not abs(esn0_db) <= 200:
+            raise RisError(f"Es/N0 is from -200 to 200 dB, not {esn0_db}")
+        noise_power = self.transmitter.modulator.symbol_energy / 10 ** (esn0_db / 10)
+        self.channel.set_noise_voltage(noise_power**0.5)
+
+    def set_frequency_offset_hz(self, frequency_offset_hz: float) -> None:
+        if not abs(frequency_offset_hz) <= self._sample_rate / 2:
+            raise RisError(
+                f"a frequency offset is at most half the sample rate, not {frequency_offset_hz} Hz"
+            )
+        self.channel.set_frequency_offset(frequency_offset_hz / self._sample_rate)
