@@ -26,7 +26,7 @@ _FIELDS = {
 }
 
 
-class _Cells(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+class _Cells(msgspec.Struct, forbid_unknown_fields=True):
     """The fields of a Panel, beside its size, that decoding depends on."""
 
     pitch: float = 0.5
@@ -46,7 +46,13 @@ def _header(codec: Codec, folder: Path) -> str:
     model = codec.name
     if model not in codec_names():
         model = json.dumps(os.path.relpath(model, folder))
-    cells = msgspec.json.encode(msgspec.convert(codec.panel, _Cells, from_attributes=True)).decode()
+    cells = json.dumps(
+        {
+            name: getattr(codec.panel, name)
+            for name in _Cells.__struct_fields__
+            if getattr(codec.panel, name) != getattr(_Cells(), name)
+        }
+    )
     quality = f", within {codec.budget.loss_db} dB" if codec.budget.loss_db else ""
     return (
         f"# format: gr-ris payloads {VERSION}\n"

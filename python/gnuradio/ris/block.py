@@ -45,7 +45,7 @@ class MessageBlock(gr.basic_block):
     """
 
     supersedes = True
-    """Whether a live PDU gives way to a newer one. If not, it is waited for like any other."""
+    """Whether PDUs may be skipped: live ones for newer ones, and all once the graph is stopped."""
     required_inputs = 1
     """How many upstream blocks must be done before this one is."""
 
@@ -116,7 +116,7 @@ class MessageBlock(gr.basic_block):
         self.counters["received"] += len(messages)
         handler = self._inputs[port]
         for pdu in self._current(port, messages):
-            if self.stopping.is_set():
+            if self.supersedes and self.stopping.is_set():
                 self.counters["abandoned"] += 1
                 continue
             try:

@@ -17,9 +17,11 @@ INSTALLED_BLOCKS = "share/gnuradio/grc/blocks/ris"
 # GNU Radio is asked in a process of its own, since a broken one can crash on import.
 _VERSION = "from gnuradio import gr; print(gr.version())"
 _BLOCK_FOLDERS = """
+import inspect
 from gnuradio import gr
 from gnuradio.grc.core.Config import Config
-config = Config(version=gr.version(), prefs=gr.prefs())
+known = {"version": gr.version(), "prefs": gr.prefs(), "install_prefix": gr.prefix()}
+config = Config(**{key: known[key] for key in known.keys() & inspect.signature(Config).parameters})
 print(config.hier_block_lib_dir, *config.block_paths, sep="\\n")
 """
 

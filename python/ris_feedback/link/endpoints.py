@@ -20,13 +20,21 @@ from .ordering import FrameOrder
 log = logging.getLogger(__name__)
 
 MISMATCH_RUN = 4
-STAMP_NANOSECONDS = 100_000
+STAMPS_A_SECOND = 100_000
+STAMP_EPOCH = 1_735_689_600
+"""2025 in Unix time. 48 bits last 89 years from then."""
 
 
 class Sender:
     """Numbers frames, and keeps each user's last payload so that a switch can name it."""
 
-    def __init__(self, frame_format: FrameFormat, first_sequence: int | None = None) -> None:
+    def __init__(
+        self,
+        frame_format: FrameFormat,
+        first_sequence: int | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._clock = clock
         self._format = frame_format
         self._next = secrets.randbits(16) if first_sequence is None else first_sequence
         self._stamp = 0
@@ -49,7 +57,7 @@ class Sender:
     def _frame(self, kind: Kind, user: int, payload: bytes) -> tuple[int, bytes]:
         if self._format.key:
             # Taken from the clock, so that it keeps rising across restarts with nothing stored.
-            self._stamp = max(self._stamp + 1, time.time_ns() // STAMP_NANOSECONDS)
+            self._stamp = max(self._stamp + 1, int((self._clock() - STAMP_EPOCH) * STAMPS_A_SECOND))
         sequence = self._next % SEQUENCE_NUMBERS
         data = self._format.build(Frame(kind, user, sequence, payload, self._stamp))
         self._next += 1
