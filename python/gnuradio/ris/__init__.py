@@ -13,6 +13,7 @@ from .block import connect_chain
 from .channels import *
 from .coding import *
 from .control import *
+from .lab import *
 from .link import *
 from .loopback import loopback
 from .modem import *

@@ -5,7 +5,7 @@ import pmt
 USER = pmt.intern("user")
 """Integer from 0, and 0 if absent."""
 DRAW = pmt.intern("draw")
-"""Integer: the channel's position in its source's output."""
+"""Integer: the PDU's position in its source's output."""
 LIVE = pmt.intern("live")
 """Present on a PDU that never waits, and gives way to a newer one of the same user."""
 DIRECT = pmt.intern("direct")

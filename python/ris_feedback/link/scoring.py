@@ -1,5 +1,7 @@
 """Scores a simulated link by matching what was applied with what was sent."""
 
+import math
+import time
 from collections import OrderedDict
 from typing import NamedTuple
 
@@ -23,6 +25,8 @@ class Update(NamedTuple):
     cascaded: np.ndarray
     direct: complex | None
     payload: bytes
+    deadline: float = math.inf
+    """`time.monotonic` after which it is taken as lost, so that a live view shows outages."""
 
 
 class Outcome(NamedTuple):
@@ -46,12 +50,20 @@ class LinkScore:
         self._codec = codec
         self._transmit_snr_db = transmit_snr_db
         self._in_flight: OrderedDict[int, Update] = OrderedDict()
+        self._overdue: dict[int, Update] = {}
         self._held = codec.panel.realise(np.zeros(codec.panel.cells, np.float32))
         self._rate_sums = np.zeros(2)
 
     def sent(self, sequence: int, update: Update) -> None:
         # No link holds nearly a whole cycle of numbers, so the oldest frame is gone.
         while sequence in self._in_flight or len(self._in_flight) >= SEQUENCE_NUMBERS - 1:
+            self._lose_oldest()
+        self._overdue.pop(sequence, None)
+        while self._in_flight:
+            number, oldest = next(iter(self._in_flight.items()))
+            if oldest.deadline > time.monotonic():
+                break
+            self._overdue[number] = oldest
             self._lose_oldest()
         self._in_flight[sequence] = update
 
@@ -60,6 +72,9 @@ class LinkScore:
             while next(iter(self._in_flight)) != sequence:
                 self._lose_oldest()
             self.decided.append(Outcome(self._in_flight.pop(sequence), pattern, False))
+        elif sequence in self._overdue:
+            self.lost -= 1
+            self.wrong += int(self._differ(pattern[None], [self._overdue.pop(sequence).payload])[0])
         else:
             self.wrong += 1
         self._held = pattern
@@ -71,6 +86,11 @@ class LinkScore:
 
     def _lose_oldest(self) -> None:
         self.decided.append(Outcome(self._in_flight.popitem(last=False)[1], self._held, True))
+
+    def _differ(self, patterns: np.ndarray, payloads: list[bytes]) -> np.ndarray:
+        """Which of `patterns` (count, cells) are not what their payloads decode to."""
+        deviation = np.abs(np.sin((patterns - self._codec.decompress(payloads)) / 2))
+        return deviation.max(axis=1) > PHASE_TOLERANCE
 
     def settle(self) -> list[tuple[Outcome, float]]:
         """Score the decided updates in one batch, and return each with its η."""
@@ -85,8 +105,7 @@ class LinkScore:
         payloads = [update.payload for update in updates]
 
         self.lost += int(lost.sum())
-        deviation = np.abs(np.sin((patterns - self._codec.decompress(payloads)) / 2)).max(axis=1)
-        self.wrong += int(((deviation > PHASE_TOLERANCE) & ~lost).sum())
+        self.wrong += int((self._differ(patterns, payloads) & ~lost).sum())
         bits = sum(map(self._codec.payload_bits, payloads))
         efficiency = self.score.add(channels, patterns, panel, bits)
 

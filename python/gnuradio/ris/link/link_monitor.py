@@ -1,5 +1,6 @@
 """Scores a simulated link."""
 
+import math
 import threading
 import time
 
@@ -10,6 +11,9 @@ from ris_feedback.link.scoring import DEFAULT_TRANSMIT_SNR_DB, LinkScore, Outcom
 from .. import keys
 from ..block import MessageBlock
 from ..pdu import Pdu, to_vector
+
+LIVE_PATIENCE = 0.5
+"""Seconds after which a live update that has not arrived is reported as lost."""
 
 
 class link_monitor(MessageBlock):
@@ -46,7 +50,8 @@ class link_monitor(MessageBlock):
         channel, direct = pdu.channel(self.codec.panel.cells), pdu.get(keys.DIRECT, complex)
         if channel is None or (direct is None and self.codec.panel.direct_path):
             raise RisError("an update can be scored only if its metadata holds its channel")
-        self._score.sent(_sequence(pdu), Update(pdu.user, channel, direct, pdu.octets()))
+        deadline = time.monotonic() + LIVE_PATIENCE if pdu.live else math.inf
+        self._score.sent(_sequence(pdu), Update(pdu.user, channel, direct, pdu.octets(), deadline))
 
     def _on_applied(self, pdu: Pdu) -> None:
         if self.backlog("sent"):  # The two ports are not in order with each other.
