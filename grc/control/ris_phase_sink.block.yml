@@ -8,6 +8,42 @@ parameters:
   label: Panel
   dtype: raw
   default: panel
+- id: driver
+  label: Driver
+  dtype: enum
+  default: none
+  options: [none, opensourceris, openris, zmq, csv, npy, own]
+  option_labels: [None, OpenSourceRIS (serial), OpenRIS (TCP), ZeroMQ publisher, CSV file, NumPy file, Your own class]
+- id: driver_class
+  label: Class
+  dtype: string
+  default: ''
+  hide: ${ 'none' if driver == 'own' else 'all' }
+- id: device
+  label: Device
+  dtype: string
+  default: ''
+  hide: ${ 'all' if driver == 'none' else 'none' }
+- id: timeout
+  label: Timeout (s)
+  dtype: real
+  default: '1.0'
+  hide: ${ 'all' if driver in ('none', 'csv', 'npy') else 'part' }
+- id: log
+  label: Log file
+  dtype: file_save
+  default: ''
+  hide: ${ 'none' if log else 'part' }
+- id: fallback
+  label: Fallback pattern
+  dtype: string
+  default: ''
+  hide: ${ 'none' if fallback else 'part' }
+- id: fallback_after
+  label: Fall back after (s)
+  dtype: real
+  default: '1.0'
+  hide: ${ 'none' if fallback else 'part' }
 
 inputs:
 - {domain: message, id: in}
@@ -15,13 +51,38 @@ inputs:
 outputs:
 - {domain: message, id: applied, optional: true}
 
+asserts:
+- ${ driver in ('none', 'own') or len(device) > 0 }
+- ${ driver != 'own' or len(driver_class) > 0 }
+- ${ timeout > 0 }
+- ${ fallback_after > 0 }
+
 templates:
   imports: from gnuradio import ris
-  make: ris.phase_sink(${panel})
+  make: |-
+    ris.phase_sink(
+        ${panel},
+    % if driver != 'none':
+        driver=${ driver_class if driver == 'own' else "'%s'" % driver },
+        device=${device},
+        timeout=${timeout},
+    % endif
+        log=${log},
+        fallback=${fallback},
+        fallback_after=${fallback_after})
 
 documentation: |-
-  Holds the last good pattern.
+  Applies each pattern (f32 radians, row by row) to a panel, and repeats it on port "applied" once the panel has acknowledged it. A pattern with phases that the cells do not have is dropped and counted.
 
-  Panel: a RIS Panel variable.
+  A slow panel gets the newest pattern and never holds the flowgraph up. A panel that restarts or is unplugged gets the current pattern again. Files get every pattern.
+
+  Panel: a RIS Panel variable, such as the preset opensourceris or openris.
+  Driver: with None, the panel is only simulated.
+  Class: your subclass of ris_feedback.drivers.Driver, as module:Class or file.py:Class.
+  Device: a serial port, HOST[:PORT], a ZeroMQ endpoint to bind, or a file. There is no default.
+  Timeout: how long to wait for each acknowledgement.
+  Log file: each applied pattern is appended with its time. `ris-feedback apply` replays it.
+  Fallback pattern: a state number for all cells, or a file with one pattern. It is applied when updates stop and when the flowgraph ends. If empty, the panel holds its last pattern.
+  Fall back after: updates have stopped when none has come for this long.
 
 file_format: 1

@@ -8,11 +8,14 @@ import numpy as np
 from .errors import RisError
 from .fingerprint import fingerprint_of
 from .phase import phasors, wrap
+from .wiring import Wiring
 
 MAX_SIDE = 128
 MAX_STATES = 256
 PHASE_TOLERANCE = 1e-3
 """Radians within which a phase counts as being that of a cell state."""
+LIGHT_SPEED = 0.299792458
+"""Metres a nanosecond, so that dividing by GHz gives a wavelength in metres."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Panel:
     rows: int = 32
     cols: int = 32
     pitch: float = 0.5
-    """Cell spacing in wavelengths."""
+    """Wavelengths from one column to the next."""
     ghz: float | None = None
     """Carrier frequency, where the panel is built for one."""
     states: tuple[tuple[float, float], ...] = ()
@@ -37,12 +40,17 @@ class Panel:
     """Radians that each cell adds to its commanded phase. Empty for none."""
     direct_path: bool = False
     """The user also hears the base station directly, so the common phase counts."""
+    aspect: float = 1.0
+    """The spacing of the rows over that of the columns. Decoding does not depend on it."""
+    wiring: Wiring = Wiring()  # noqa: RUF009 (frozen)
+    """Matters only at the hardware, so the two ends of a link need not agree on it."""
 
     def __post_init__(self) -> None:
         if not (1 <= self.rows <= MAX_SIDE and 1 <= self.cols <= MAX_SIDE):
             raise RisError(f"a panel has 1 to {MAX_SIDE} rows and columns, not {self}")
-        if not 0 < self.pitch < np.inf:
-            raise RisError(f"the pitch must be a positive number of wavelengths, not {self.pitch}")
+        for pitch in (self.pitch, self.row_pitch):
+            if not 0 < pitch < np.inf:
+                raise RisError(f"the pitch must be a positive number of wavelengths, not {pitch}")
         if self.ghz is not None and not 0 < self.ghz < np.inf:
             raise RisError(f"the frequency must be a positive number of GHz, not {self.ghz}")
         if any(not 0 <= cell < self.cells for cell in self.dead):
@@ -53,6 +61,7 @@ class Panel:
             raise RisError(f"a {self} panel needs {self.cells} finite offsets, or none")
         if self.states:
             self._check_states()
+        self.wiring.tile_shape(self.shape)
 
     def _check_states(self) -> None:
         if not 2 <= len(self.states) <= MAX_STATES:
@@ -73,6 +82,11 @@ class Panel:
     @property
     def cells(self) -> int:
         return self.rows * self.cols
+
+    @property
+    def row_pitch(self) -> float:
+        """Wavelengths from one row to the next."""
+        return self.pitch * self.aspect
 
     @property
     def is_ideal(self) -> bool:
@@ -118,6 +132,10 @@ class Panel:
     def state_indexes(self, pattern: np.ndarray) -> np.ndarray:
         """The number of the state nearest in phase to each value of `pattern`, same shape."""
         return _furthest_along(pattern, phasors(self.state_phases))
+
+    def settings(self, pattern: np.ndarray) -> np.ndarray:
+        """What sets the cells to `pattern`: uint8 state numbers, or radians if they have none."""
+        return self.state_indexes(pattern).astype(np.uint8) if self.states else pattern
 
     def can_apply(self, pattern: np.ndarray) -> bool:
         """Whether every value of `pattern` is a phase that a cell has."""

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import RisError, explained
 from ..files import PathLike, check_readable
 from ..panel import MAX_SIDE, Panel
-from ..patterns import as_pattern
+from ..patterns import TEXT_SUFFIXES, as_pattern, open_patterns
 from ..phase import phasors
 from .containers import StoredArray, stored_arrays
 from .draws import Channels, batch_draws
@@ -60,10 +60,12 @@ def open_channels(
     """Open a .mat, .npy or .npz file. Without a `panel`, the file's own size is taken.
 
     It holds SimRIS's H, G and D in either layout, or one array (count, rows, cols): cascaded
-    channels if complex, patterns if real. Antennas count from 0.
+    channels if complex, patterns if real. Antennas count from 0. A text file holds patterns.
     """
     path = Path(path)
     check_readable(path)
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        return _open_text(path, panel)
     with explained(_UNREADABLE.format(path), Exception):
         arrays = stored_arrays(path)
         # Capitals win where a whole MATLAB workspace has both H and h.
@@ -138,6 +140,15 @@ def _open_array(path: Path, array: StoredArray, given: Panel | None) -> ChannelF
         return channels_wanting(as_pattern(values, panel), panel)
 
     return ChannelFile(path, _fitting_panel(path, math.prod(sizes), stated, given), count, read)
+
+
+def _open_text(path: Path, given: Panel | None) -> ChannelFile:
+    file = open_patterns(path, given)
+
+    def read(draws: slice, panel: Panel) -> Channels:
+        return channels_wanting(file.read(draws, panel), panel)
+
+    return ChannelFile(path, given or file.panel, len(file), read)
 
 
 def channels_wanting(patterns: np.ndarray, panel: Panel) -> Channels:

@@ -2,26 +2,116 @@
 
 import numpy as np
 
+from ris_feedback.drivers import Driver, make_driver
+from ris_feedback.drivers.base import DEFAULT_TIMEOUT
+from ris_feedback.drivers.connection import Connection
+from ris_feedback.drivers.feeder import Feeder, Update
 from ris_feedback.errors import RisError
+from ris_feedback.files import PathLike
 from ris_feedback.panel import Panel
 from ris_feedback.panel_description import load_panel
+from ris_feedback.patterns.files import one_pattern
+from ris_feedback.patterns.log import PatternLog
 
 from ..block import MessageBlock
 from ..pdu import Pdu
 
 
 class phase_sink(MessageBlock):
-    """f32 (cells,) in. Holds the last good `pattern`, and repeats each on port `applied`."""
+    """f32 (cells,) in. Port `applied` repeats each PDU that the panel has acknowledged.
 
-    def __init__(self, panel: Panel | str = "32x32") -> None:
+    `pattern` is the last one acknowledged. `driver` is a Driver, or a name for `make_driver`;
+    with none, every good pattern is applied at once. `log` is a file to append them to.
+    A `fallback` (an array, a state number or a file) takes over when updates stop.
+    See `Feeder` for the counters.
+    """
+
+    def __init__(
+        self,
+        panel: Panel | str = "32x32",
+        driver: Driver | str | None = None,
+        device: PathLike = "",
+        timeout: float = DEFAULT_TIMEOUT,
+        log: PathLike | None = None,
+        fallback: np.ndarray | int | PathLike | None = None,
+        fallback_after: float = 1.0,
+    ) -> None:
         self.panel = load_panel(panel)
         self.pattern: np.ndarray | None = None
+        self.driver = _driver(self.panel, driver, device, timeout)
+        if not fallback_after > 0:
+            raise RisError(f"the fallback needs a positive time, not {fallback_after} s")
+        if isinstance(fallback, str):
+            fallback = fallback or None
+        resting = None if fallback is None else one_pattern(fallback, self.panel)
+        self._log = PatternLog(log, self.panel) if log else None
+        self._feeder: Feeder | None = None
         super().__init__({"in": self._apply}, ("applied",))
+        if self.driver or resting is not None:
+            self._feeder = Feeder(
+                Connection(self.driver or _NoHardware(self.panel)),
+                self.counters,
+                lambda update: self._guarded(lambda: self._acknowledge(update)),
+                self.fail,
+                resting,
+                fallback_after,
+            )
+        self.supersedes = not (self.driver and self.driver.lossless)
 
     def _apply(self, pdu: Pdu) -> None:
         pattern = pdu.phases(self.panel.cells)
         if self.panel.states and not self.panel.can_apply(pattern):
             raise RisError("the pattern has phases that the panel's cells do not")
-        self.pattern = pattern
-        self.counters["applied"] += 1
-        self.publish(pdu, "applied")
+        if self._feeder:
+            self._feeder.submit(pattern, pdu)
+        elif self._log:
+            self.counters["applied"] += 1
+            self._guarded(lambda: self._acknowledge(Update(pattern, tag=pdu)))
+        else:
+            self.pattern = pattern
+            self.counters["applied"] += 1
+            self.publish(pdu, "applied")
+
+    def _acknowledge(self, update: Update) -> None:
+        self.pattern, pdu = update.pattern, update.tag
+        try:
+            if self._log:
+                self._log.write(update.pattern, pdu and pdu.user)
+        finally:  # A full disk does not undo what the panel has done.
+            if pdu:
+                self.publish(pdu, "applied")
+
+    def start(self) -> bool:
+        super().start()
+        if self._feeder:
+            self._feeder.start()
+        return True
+
+    def finish(self) -> None:
+        if self._feeder:
+            self._feeder.end()
+
+    def stop(self) -> bool:
+        super().stop()
+        if self._feeder:
+            self._feeder.end(faults=1)
+        return True
+
+
+class _NoHardware(Driver):
+    lossless = True
+
+    def write(self, cells: np.ndarray) -> None:
+        """A simulated panel takes every pattern."""
+
+
+def _driver(
+    panel: Panel, driver: Driver | str | None, device: PathLike, timeout: float
+) -> Driver | None:
+    if isinstance(driver, Driver):
+        if driver.panel.fingerprint != panel.fingerprint:
+            raise RisError("the driver was made for another panel than the sink's")
+        return driver
+    if device and not driver:
+        raise RisError(f"the device {device} needs a driver too")
+    return make_driver(driver, panel, device, timeout) if driver else None

@@ -1,0 +1,46 @@
+"""Drivers carry patterns to real panels, files and other programs."""
+
+import runpy
+from pkgutil import resolve_name
+
+from ..errors import RisError, explained
+from ..files import PathLike
+from ..panel import Panel
+from .base import DEFAULT_TIMEOUT, Driver
+
+__all__ = ["DRIVERS", "Driver", "driver_class", "make_driver"]
+
+# Named rather than imported, so that pyserial and pyzmq load only for the driver in use.
+DRIVERS = {
+    "opensourceris": "opensourceris:OpenSourceRis",
+    "openris": "openris:OpenRis",
+    "zmq": "publisher:Publisher",
+    "csv": "files:CsvFile",
+    "npy": "files:NpyFile",
+}
+
+
+def driver_class(name: str) -> type[Driver]:
+    """The driver that a name from DRIVERS, "module:Class" or "file.py:Class" gives."""
+    if name.lower() in DRIVERS:
+        name = f"{__name__}.{DRIVERS[name.lower()]}"
+    source, _, attribute = name.rpartition(":")
+    if not source:
+        raise RisError(
+            f"a driver is one of {', '.join(DRIVERS)}, or your own as module:Class or "
+            f"file.py:Class, not {name!r}"
+        )
+    with explained(f"cannot load the driver {name}", Exception):
+        is_file = source.endswith(".py")
+        found = runpy.run_path(source).get(attribute) if is_file else resolve_name(name)
+    if not (isinstance(found, type) and issubclass(found, Driver)):
+        raise RisError(f"{name} is not a subclass of ris_feedback.drivers.Driver")
+    return found
+
+
+def make_driver(
+    name: str, panel: Panel, device: PathLike = "", timeout: float = DEFAULT_TIMEOUT
+) -> Driver:
+    """A driver that has checked its settings, and has opened nothing yet."""
+    with explained(f"cannot set up the driver {name}", Exception):
+        return driver_class(name)(panel, device, timeout)

@@ -1,0 +1,152 @@
+"""Files of patterns: .npy, CSV, `!0x` lines and logs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import RisError, explained
+from ..files import PathLike, check_readable
+from ..panel import Panel, uniform_states
+from ..phase import TURN, wrap
+from .hex_lines import has_hex_lines, read_hex_lines
+from .log import is_log, read_log
+from .table import read_grids
+from .values import as_pattern, state_pattern
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl")
+MAX_TEXT_BYTES = 64 << 20
+_BATCH_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class PatternFile:
+    path: Path
+    values: np.ndarray
+    """As stored, (count, rows, cols)."""
+    states: int | None = None
+    """How many states the values count, or 0 for radians. None if the format does not say."""
+    pauses: np.ndarray | None = None
+    """Seconds (count,) before each pattern, in a log."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def panel(self) -> Panel:
+        """The plainest panel that the file suits."""
+        bits = (self.states - 1).bit_length() if self.states else 0
+        if self.states is None and self.values[0].any() and np.isin(self.values[0], (0, 1)).all():
+            bits = int(np.isin(self.values, (0, 1)).all())
+        _, rows, cols = self.values.shape
+        return Panel(rows, cols, states=uniform_states(bits) if bits else ())
+
+    def read(self, patterns: slice, panel: Panel) -> np.ndarray:
+        """Commanded phases, float32 (count, cells)."""
+        values = np.array(self.values[patterns]).reshape(-1, panel.cells)
+        with naming(self.path):
+            if self.states is None:
+                return as_pattern(values, panel)
+            if not self.states:
+                return wrap(values)
+            if self.states != (len(panel.states) or 2):
+                raise RisError(
+                    f"its cells have {self.states} states, "
+                    f"but the panel's have {len(panel.states) or 'none'}"
+                )
+            return state_pattern(values, panel)
+
+    def batches(self, panel: Panel) -> Iterator[np.ndarray]:
+        size = _BATCH_VALUES // panel.cells
+        for start in range(0, len(self), size):
+            yield self.read(slice(start, start + size), panel)
+
+
+def open_patterns(path: PathLike, panel: Panel | None = None) -> PatternFile:
+    """Open a file of patterns, which must fit `panel` if one is given."""
+    path, shape = Path(path), panel and panel.shape
+    check_readable(path)
+    with explained(f"cannot read {path}", OSError):
+        if path.suffix.lower() == ".npy":
+            file = PatternFile(path, _read_array(path, shape))
+        elif is_log(path):
+            header, values, pauses = read_log(path)
+            file = PatternFile(path, values, header.states, pauses)
+        else:
+            file = _read_text(path, shape)
+    if not file.values.size:
+        raise RisError(f"{path} holds no patterns")
+    _, rows, cols = file.values.shape
+    if shape and (rows, cols) != shape:
+        raise RisError(f"{path} holds patterns of {rows}x{cols} cells, but the panel is {panel}")
+    return file
+
+
+def read_lines(path: Path) -> list[str]:
+    check_readable(path, MAX_TEXT_BYTES)
+    text = path.read_text("utf-8-sig", "replace")
+    if "\0" in text:
+        raise RisError(f"{path} is neither a .npy file nor UTF-8 text; save it as CSV in UTF-8")
+    return text.split("\n")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which file a RisError is about."""
+    try:
+        yield
+    except RisError as error:
+        raise RisError(f"{path}: {error}") from None
+
+
+def _read_array(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
+    with explained(f"{path} is cut off, damaged or not a .npy file", Exception):
+        values = np.lib.format.open_memmap(path, "r")
+    if values.dtype.kind == "c":
+        raise RisError(f"{path} holds channels, not patterns; encode and decode them first")
+    if values.dtype.kind not in "biuf":
+        raise RisError(f"{path} holds {values.dtype}, not numbers")
+    if shape and values.ndim in (1, 2) and values.shape[-1] == shape[0] * shape[1]:
+        return values.reshape(-1, *shape)
+    if values.ndim not in (2, 3):
+        raise RisError(f"{path} has shape {values.shape}, but should be (count, rows, cols)")
+    return values if values.ndim == 3 else values[None]
+
+
+def _read_text(path: Path, shape: tuple[int, int] | None) -> PatternFile:
+    lines = read_lines(path)
+    with naming(path):
+        if has_hex_lines(lines):
+            return PatternFile(path, read_hex_lines(lines, shape), states=2)
+        values = read_grids(lines, shape)
+        if (fractions := values[values % 1 != 0]).size:
+            _check_radians(values, fractions)
+    return PatternFile(path, values)
+
+
+def _check_radians(values: np.ndarray, fractions: np.ndarray) -> None:
+    """Degrees, or one slip among state numbers, would pass for radians."""
+    if (largest := np.abs(values).max()) > 1.01 * TURN:
+        raise RisError(f"{largest:g} is more than 2π; give phases in radians, not degrees")
+    if 2 * fractions.size < np.count_nonzero(values):
+        raise RisError(f"it holds whole state numbers, but also {fractions[0]:g}")
+
+
+def one_pattern(source: np.ndarray | int | PathLike, panel: Panel) -> np.ndarray:
+    """A pattern (cells,) that `panel` can apply: an array, one state for all cells, or a file."""
+    if isinstance(source, int) or (isinstance(source, str) and source.isdecimal()):
+        pattern = state_pattern(np.full(panel.cells, float(source)), panel)
+    elif isinstance(source, np.ndarray):
+        if source.shape not in (panel.shape, (panel.cells,)) or np.iscomplexobj(source):
+            raise RisError(f"{source.dtype} {source.shape} is no pattern for a {panel} panel")
+        pattern = as_pattern(source.ravel(), panel)
+    else:
+        file = open_patterns(source, panel)
+        if len(file) > 1:
+            raise RisError(f"{source} should hold one pattern, but it holds {len(file)}")
+        (pattern,) = file.read(slice(1), panel)
+    if not panel.can_apply(pattern):
+        raise RisError("the pattern has phases that the panel's cells do not")
+    return pattern

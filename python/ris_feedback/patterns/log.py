@@ -1,0 +1,124 @@
+"""The log of applied patterns: JSON Lines, with a header at the start of each run."""
+
+import logging
+import mmap
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..errors import RisError, explained
+from ..files import PathLike, check_readable
+from ..panel import Panel
+
+log = logging.getLogger(__name__)
+
+FORMAT = "gr-ris pattern log"
+VERSION = 1
+MAX_BYTES = 2 << 30
+_MAGIC = msgspec.json.encode({"format": FORMAT})[:-1]
+
+
+class Header(msgspec.Struct, frozen=True):
+    format: str
+    version: int
+    rows: int
+    cols: int
+    states: int
+    """How many a cell has. With none, the entries hold radians."""
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.cols} cells with {self.states or 'continuous'} states"
+
+
+class Entry(msgspec.Struct):
+    time: float
+    """Seconds since 1970."""
+    user: int | None
+    """None for a pattern that no user asked for."""
+    cells: list[float]
+
+
+class PatternLog:
+    """Appends to a log. Nothing is held back, so a kill loses at most part of one line."""
+
+    def __init__(self, path: PathLike, panel: Panel) -> None:
+        self._path, self._panel = Path(path), panel
+        self._header = Header(FORMAT, VERSION, *panel.shape, len(panel.states))
+        self._headed = False
+        with explained(f"cannot write {path}", OSError):
+            self._path.touch()
+            if self._path.stat().st_size:
+                self._check_earlier_runs()
+
+    def _check_earlier_runs(self) -> None:
+        if not is_log(self._path):
+            raise RisError(f"{self._path} exists and is no pattern log")
+        with self._path.open("rb") as file:
+            earlier = _header(self._path, file.readline(1000))
+        if earlier != self._header:
+            raise RisError(f"{self._path} is a log of {earlier}, not of {self._header}")
+
+    def write(self, pattern: np.ndarray, user: int | None = None) -> None:
+        cells = self._panel.settings(pattern)
+        values = cells if self._panel.states else cells.astype(float).round(7)
+        lines = [Entry(time.time(), user, values.tolist())]
+        headed, self._headed = self._headed, False
+        with explained(f"cannot write {self._path}", OSError), self._path.open("a+b") as file:
+            if not headed and file.tell():  # A kill or a full disk may have left part of a line.
+                with mmap.mmap(file.fileno(), 0) as earlier:
+                    whole = earlier.rfind(b"\n") + 1
+                file.truncate(whole)
+            file.write(_ENCODER.encode_lines(lines if headed else [self._header, *lines]))
+        self._headed = True
+
+
+_ENCODER = msgspec.json.Encoder()
+
+
+def is_log(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def read_log(path: Path) -> tuple[Header, np.ndarray, np.ndarray]:
+    """The header, the cells (count, rows, cols), and the seconds (count,) before each pattern.
+
+    The time between two runs counts as none.
+    """
+    check_readable(path, MAX_BYTES)
+    patterns, pauses, last_time = [], [], np.inf
+    with path.open("rb") as file:
+        header = _header(path, file.readline())
+        for index, line in enumerate(file, 2):
+            if not line.endswith(b"\n"):
+                log.warning("%s: line %d is cut off, and is left out", path, index)
+            elif line.startswith(_MAGIC):
+                if _header(path, line) != header:
+                    raise RisError(f"{path}: the run from line {index} is for another panel")
+                last_time = np.inf
+            elif line.strip():
+                with explained(f"{path}: line {index} is damaged", ValueError, msgspec.DecodeError):
+                    entry = msgspec.json.decode(line, type=Entry)
+                    patterns.append(_cells(entry, header))
+                pauses.append(max(entry.time - last_time, 0))
+                last_time = entry.time
+    return header, np.array(patterns), np.array(pauses)
+
+
+def _header(path: Path, line: bytes) -> Header:
+    with explained(f"{path} has a damaged header", ValueError, msgspec.DecodeError):
+        header = msgspec.json.decode(line, type=Header)
+    if header.version != VERSION:
+        raise RisError(f"{path} has version {header.version}, and this gr-ris reads {VERSION}")
+    return header
+
+
+def _cells(entry: Entry, header: Header) -> np.ndarray:
+    cells = np.array(entry.cells, np.float32).reshape(header.rows, header.cols)
+    if not header.states:
+        return cells
+    if (cells % 1).any() or not 0 <= cells.min() <= cells.max() < header.states:
+        raise ValueError(f"its cells are not all states from 0 to {header.states - 1}")
+    return cells.astype(np.uint8)
