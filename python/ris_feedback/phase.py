@@ -24,23 +24,27 @@ def phasors(phases: np.ndarray) -> np.ndarray:
 
 
 def check_channel(cascaded: np.ndarray) -> None:
-    """Refuse a draw (cells,) that has no best phases."""
-    if np.count_nonzero(np.isfinite(cascaded)) != cascaded.size:
-        raise RisError("the channel holds NaN or infinity")
-    if not cascaded.flat[0] and not cascaded.any():
-        raise RisError("the channel is zero in every cell, so it has no best phases")
+    """Refuse draws (..., cells) that have no best phases."""
+    _checked_peaks(np.abs(cascaded))
 
 
 def relative_magnitudes(cascaded: np.ndarray) -> np.ndarray:
-    """|c| over each draw's largest, float32 (..., cells). Refuses channels that have no phase.
+    """|c| over each draw's largest, float32 (..., cells). Refuses as `check_channel` does.
 
     Real magnitudes are near 1e-10, whose powers underflow float32.
     """
     magnitudes = np.abs(cascaded)
+    return (magnitudes / _checked_peaks(magnitudes)).astype(np.float32, copy=False)
+
+
+def _checked_peaks(magnitudes: np.ndarray) -> np.ndarray:
     peaks = magnitudes.max(axis=-1, keepdims=True)
-    if not all(0 < peak < math.inf for peak in peaks.flat):
-        check_channel(peaks.flat[np.argmin(np.isfinite(peaks) & (peaks > 0))])
-    return (magnitudes / peaks).astype(np.float32, copy=False)
+    for peak in peaks.flat:
+        if not peak < math.inf:
+            raise RisError("the channel holds NaN or infinity")
+        if not peak:
+            raise RisError("the channel is zero in every cell, so it has no best phases")
+    return peaks
 
 
 def optimal_phases(cascaded: np.ndarray, direct: np.ndarray | complex | None = None) -> np.ndarray:

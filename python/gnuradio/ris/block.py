@@ -114,14 +114,17 @@ class MessageBlock(gr.basic_block):
         if not self._room.is_set():
             self._room.set()
         self.counters["received"] += len(messages)
+        self.handle(port, self._current(port, messages))
+
+    def handle(self, port: str, pdus: list[Pdu]) -> None:
         handler = self._inputs[port]
-        for pdu in self._current(port, messages):
+        for pdu in pdus:
             if self.supersedes and self.stopping.is_set():
                 self.counters["abandoned"] += 1
                 continue
             try:
                 handler(pdu)
-            except Exception as error:  # One that escapes would kill the thread and hang the graph.
+            except Exception as error:  # One that escapes kills the thread and hangs the graph.
                 self._refuse(error)
 
     def warn(self, text: str, topic: str | None = None) -> None:

@@ -5,7 +5,7 @@ Vectors go through PMT's serial form, which is over ten times as fast as `pmt.to
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,13 +38,11 @@ def to_vector(data: np.ndarray | bytes) -> Pmt:
     """A uniform vector of bytes, or of a uint8, int32, float32 or complex64 array."""
     if isinstance(data, bytes):
         return pmt.deserialize_str(_HEADER.pack(_UNIFORM_VECTOR, 0, len(data), 0) + data)
-    item_type, wire_type, _ = _ITEM_TYPES[data.dtype.type]
-    header = _HEADER.pack(_UNIFORM_VECTOR, item_type, data.size, 0)
-    return pmt.deserialize_str(header + data.astype(wire_type).tobytes())
+    return to_vectors(data.reshape(1, data.size))[0]
 
 
 def _items(vector: Pmt, dtype: type, size: int | None) -> bytes:
-    if not _ITEM_TYPES[dtype][2](vector):
+    if vector is None or not _ITEM_TYPES[dtype][2](vector):
         raise RisError(f"expected a vector of {dtype.__name__}")
     count = pmt.length(vector)
     if size is not None and count != size:
@@ -58,6 +56,27 @@ def _items(vector: Pmt, dtype: type, size: int | None) -> bytes:
 def to_array(vector: Pmt, dtype: type, size: int | None = None) -> np.ndarray:
     """The values of a uniform vector, which must have this type and, if given, this size."""
     return np.frombuffer(_items(vector, dtype, size), _ITEM_TYPES[dtype][1]).astype(dtype)
+
+
+def to_rows(vectors: Sequence[Pmt], dtype: type, size: int) -> np.ndarray:
+    """`to_array` of many vectors, as (count, size)."""
+    data = b"".join([_items(vector, dtype, size) for vector in vectors])
+    return np.frombuffer(data, _ITEM_TYPES[dtype][1]).astype(dtype).reshape(-1, size)
+
+
+def to_vectors(rows: np.ndarray) -> list[Pmt]:
+    """`to_vector` of each row of (count, size)."""
+    item_type, wire_type, _ = _ITEM_TYPES[rows.dtype.type]
+    header = _HEADER.pack(_UNIFORM_VECTOR, item_type, rows.shape[1], 0)
+    return [pmt.deserialize_str(header + row.tobytes()) for row in rows.astype(wire_type)]
+
+
+def to_phases(vectors: Sequence[Pmt], cells: int) -> np.ndarray:
+    """Finite radians, float32 (count, cells)."""
+    phases = to_rows(vectors, np.float32, cells)
+    if np.count_nonzero(np.isfinite(phases)) != phases.size:
+        raise RisError("the phases hold NaN or infinity")
+    return phases
 
 
 class Pdu:
@@ -87,18 +106,20 @@ class Pdu:
 
     def phases(self, cells: int) -> np.ndarray:
         """The vector as finite radians, float32 (cells,)."""
-        phases = self.array(np.float32, cells)
-        if np.count_nonzero(np.isfinite(phases)) != cells:
-            raise RisError("the phases hold NaN or infinity")
-        return phases
+        return to_phases([self.vector], cells)[0]
 
     def octets(self) -> bytes:
         return _items(self.vector, np.uint8, None)
 
+    def get_pmt(self, key: Pmt) -> Pmt:
+        """A value of the metadata as it is, or None."""
+        value = pmt.dict_ref(self.meta, key, pmt.PMT_NIL)
+        return None if pmt.is_null(value) else value
+
     def get(self, key: Pmt, kind: type, default: Any = None) -> Any:
         """A bool, int, float or complex value of the metadata."""
-        value = pmt.dict_ref(self.meta, key, pmt.PMT_NIL)
-        if pmt.is_null(value):
+        value = self.get_pmt(key)
+        if value is None:
             return default
         try:
             return _SCALARS[kind][1](value)
@@ -113,8 +134,8 @@ class Pdu:
 
     def channel(self, cells: int) -> np.ndarray | None:
         """The cascaded channel that travels in the metadata, complex64 (cells,)."""
-        vector = pmt.dict_ref(self.meta, keys.CHANNEL, pmt.PMT_NIL)
-        return None if pmt.is_null(vector) else to_array(vector, np.complex64, cells)
+        vector = self.get_pmt(keys.CHANNEL)
+        return None if vector is None else to_array(vector, np.complex64, cells)
 
     @property
     def user(self) -> int:

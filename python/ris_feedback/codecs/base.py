@@ -84,16 +84,26 @@ class Codec(ABC):
         """The bits that `payload` counts for: all of it but the filling."""
         return self.bits if len(payload) == -(-self.bits // 8) else 8 * len(payload)
 
-    def compress(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> list[bytes]:
-        """Payloads for `phases` and `magnitudes` of shape (count, cells)."""
+    def encode_batch(
+        self, phases: np.ndarray, magnitudes: np.ndarray | None = None
+    ) -> Sequence[np.ndarray]:
+        """`encode` for each row of (count, cells). A codec overrides it if that is quicker."""
         return [
-            self.pack(self.encode(wanted, None if magnitudes is None else magnitudes[draw]))
+            self.encode(wanted, None if magnitudes is None else magnitudes[draw])
             for draw, wanted in enumerate(phases)
         ]
 
+    def decode_batch(self, messages: Sequence[np.ndarray]) -> np.ndarray:
+        """Patterns (count, cells) for the indexes of one or more messages. Likewise."""
+        return np.array([self.decode(indexes) for indexes in messages])
+
+    def compress(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> list[bytes]:
+        """Payloads for `phases` and `magnitudes` of shape (count, cells)."""
+        return [self.pack(indexes) for indexes in self.encode_batch(phases, magnitudes)]
+
     def decompress(self, payloads: Sequence[bytes]) -> np.ndarray:
         """Patterns (count, cells) for one or more payloads."""
-        return np.stack([self.decode(self.unpack(payload)) for payload in payloads])
+        return self.decode_batch([self.unpack(payload) for payload in payloads])
 
 
 class FixedWidthCodec(Codec):

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import pmt
+
 from ris_feedback.channel import Channels, Region, Scenario, open_channels, preset, simulate
 from ris_feedback.channel.scenario import DEFAULT_SCENARIO
 from ris_feedback.errors import RisError
@@ -13,7 +15,7 @@ from ris_feedback.panel import Panel
 from ris_feedback.panel_description import load_panel
 
 from .. import keys
-from ..pdu import Pdu
+from ..pdu import Pdu, to_vectors
 from ..source import MessageSource
 
 
@@ -79,6 +81,8 @@ class channel_file_source(channel_source):
 def _pdus(batches: Iterable[Channels], users: int) -> Iterator[Pdu]:
     draws = itertools.count()
     for batch in batches:
-        for index, (cascaded, draw) in enumerate(zip(batch.cascaded, draws, strict=False)):
-            pdu = Pdu.of(cascaded).set(keys.USER, draw % users).set(keys.DRAW, draw)
+        for index, (cascaded, draw) in enumerate(
+            zip(to_vectors(batch.cascaded), draws, strict=False)
+        ):
+            pdu = Pdu(pmt.PMT_NIL, cascaded).set(keys.USER, draw % users).set(keys.DRAW, draw)
             yield pdu if batch.direct is None else pdu.set(keys.DIRECT, batch.direct.item(index))

@@ -10,25 +10,27 @@ from ris_feedback.panel_description import load_panel
 from ris_feedback.phase import check_channel, optimal_phases
 
 from .. import keys
-from ..block import MessageBlock
-from ..pdu import Pdu
+from ..converter import Converter
+from ..pdu import Pdu, to_rows, to_vectors
 
 
-class channel_to_phase(MessageBlock):
+class channel_to_phase(Converter):
     """c32 (cells,) in, f32 (cells,) out. The channel goes along under the key `channel`."""
 
     def __init__(self, panel: Panel | str = "32x32") -> None:
         self.panel = load_panel(panel)
-        super().__init__({"in": self._convert})
+        super().__init__()
 
-    def _convert(self, pdu: Pdu) -> None:
-        cascaded, direct = pdu.array(np.complex64, self.panel.cells), None
+    def convert(self, pdus: list[Pdu]) -> None:
+        cascaded = to_rows([pdu.vector for pdu in pdus], np.complex64, self.panel.cells)
         check_channel(cascaded)
-        if self.panel.direct_path:
-            direct = pdu.get(keys.DIRECT, complex)
-            if direct is None or not cmath.isfinite(direct):
-                raise RisError(
-                    "the panel has a direct path, so the metadata needs a finite `direct`"
-                )
-        phases = optimal_phases(cascaded, direct)
-        self.publish(Pdu.of(phases, pdu.meta).set(keys.CHANNEL, pdu.vector))
+        direct = np.array([_direct(pdu) for pdu in pdus]) if self.panel.direct_path else None
+        for pdu, phases in zip(pdus, to_vectors(optimal_phases(cascaded, direct)), strict=True):
+            self.publish(Pdu(pdu.meta, phases).set(keys.CHANNEL, pdu.vector))
+
+
+def _direct(pdu: Pdu) -> complex:
+    direct: complex | None = pdu.get(keys.DIRECT, complex)
+    if direct is None or not cmath.isfinite(direct):
+        raise RisError("the panel has a direct path, so the metadata needs a finite `direct`")
+    return direct

@@ -4,16 +4,18 @@ import numpy as np
 
 from ris_feedback.codecs import Codec
 
-from ..block import MessageBlock
-from ..pdu import Pdu
+from ..converter import Converter
+from ..pdu import Pdu, to_vectors
 
 
-class kb_decoder(MessageBlock):
+class kb_decoder(Converter):
     """s32 indexes in, f32 (cells,) out: the phases to command."""
 
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
-        super().__init__({"in": self._decode})
+        super().__init__()
 
-    def _decode(self, pdu: Pdu) -> None:
-        self.publish(Pdu.of(self.codec.decode(pdu.array(np.int32)), pdu.meta))
+    def convert(self, pdus: list[Pdu]) -> None:
+        patterns = self.codec.decode_batch([pdu.array(np.int32) for pdu in pdus])
+        for pdu, pattern in zip(pdus, to_vectors(patterns), strict=True):
+            self.publish(Pdu(pdu.meta, pattern))

@@ -1,6 +1,7 @@
 """Phases to knowledge base indexes."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from ris_feedback.evaluation import bad_service_advice, expected_efficiency, ser
 from ris_feedback.phase import relative_magnitudes, wrap
 
 from .. import keys
-from ..block import MessageBlock
-from ..pdu import Pdu
+from ..converter import Converter
+from ..pdu import Pdu, to_phases, to_rows
 
 REVIEW_SECONDS = 0.02
 """Checking a message means decoding it, so a fast stream is only sampled."""
 
 
-class kbae_encoder(MessageBlock):
+class kbae_encoder(Converter):
     """f32 (cells,) in, s32 indexes out.
 
     Port `expected` gives the pattern that the surface will apply, with its `efficiency`.
@@ -26,7 +27,7 @@ class kbae_encoder(MessageBlock):
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
         self._review_due = 0.0
-        super().__init__({"in": self._encode}, ("out", "expected"))
+        super().__init__(("out", "expected"))
 
     def set_codec(self, codec: Codec) -> None:
         """Change the budget or the effort while the flowgraph runs."""
@@ -34,23 +35,33 @@ class kbae_encoder(MessageBlock):
             raise RisError("a running link can change only what its decoder does not depend on")
         self.codec = codec
 
-    def _encode(self, pdu: Pdu) -> None:
+    def convert(self, pdus: list[Pdu]) -> None:
         codec = self.codec
-        phases, channel = pdu.phases(codec.panel.cells), pdu.channel(codec.panel.cells)
-        if channel is None:  # Then the phases are the user's own, and may have any range.
-            phases, magnitudes = wrap(phases), None
+        phases = to_phases([pdu.vector for pdu in pdus], codec.panel.cells)
+        channels = [pdu.get_pmt(keys.CHANNEL) for pdu in pdus]
+        if all(channel is None for channel in channels):
+            phases, magnitudes = wrap(phases), None  # A user's own phases may have any range.
         else:
-            magnitudes = relative_magnitudes(channel)
-        indexes = codec.encode(phases, magnitudes)
-        self.publish(Pdu.of(indexes, pdu.meta))
+            magnitudes = relative_magnitudes(to_rows(channels, np.complex64, codec.panel.cells))
+        messages = codec.encode_batch(phases, magnitudes)
+        for pdu, indexes in zip(pdus, messages, strict=True):
+            self.publish(Pdu.of(indexes, pdu.meta))
+
         if self.is_connected("expected") or time.monotonic() >= self._review_due:
-            self._review(pdu, phases, magnitudes, codec.decode(indexes))
+            self._review_due = time.monotonic() + REVIEW_SECONDS
+            self._guarded(lambda: self._review(pdus, phases, magnitudes, messages))
 
     def _review(
-        self, pdu: Pdu, phases: np.ndarray, magnitudes: np.ndarray | None, pattern: np.ndarray
+        self,
+        pdus: list[Pdu],
+        phases: np.ndarray,
+        magnitudes: np.ndarray | None,
+        messages: Sequence[np.ndarray],
     ) -> None:
-        self._review_due = time.monotonic() + REVIEW_SECONDS
-        efficiency = expected_efficiency(self.codec.panel, phases, magnitudes, pattern)
-        if served_badly(self.codec, phases, magnitudes, efficiency):
-            self.warn(f"on this input, {bad_service_advice(self.codec)}")
-        self.publish(Pdu.of(pattern, pdu.meta).set(keys.EFFICIENCY, float(efficiency)), "expected")
+        patterns = self.codec.decode_batch(messages)
+        efficiency = expected_efficiency(self.codec.panel, phases, magnitudes, patterns)
+        if served_badly(self.codec, phases, magnitudes, efficiency).any():
+            self.warn(f"on some input, {bad_service_advice(self.codec)}")
+        if self.is_connected("expected"):
+            for pdu, pattern, share in zip(pdus, patterns, efficiency.tolist(), strict=True):
+                self.publish(Pdu.of(pattern, pdu.meta).set(keys.EFFICIENCY, share), "expected")

@@ -1,0 +1,32 @@
+"""The base of blocks that turn each PDU into one other."""
+
+import contextlib
+
+from .block import MessageBlock
+from .pdu import Pdu
+
+MAX_BATCH = 32
+
+
+class Converter(MessageBlock):
+    """Hands `convert` the PDUs that have queued up, together. It never waits for more.
+
+    Every NumPy or ONNX Runtime call lets another block's thread take the GIL, and under load
+    those hand-offs cost more than the arithmetic. A batch needs no more calls than one PDU.
+    """
+
+    def __init__(self, outputs: tuple[str, ...] = ("out",)) -> None:
+        super().__init__({"in": lambda pdu: self.convert([pdu])}, outputs)
+
+    def convert(self, pdus: list[Pdu]) -> None:
+        """Publish the results for all of `pdus`, or raise before publishing any."""
+        raise NotImplementedError
+
+    def handle(self, port: str, pdus: list[Pdu]) -> None:
+        for start in range(0, len(pdus), MAX_BATCH):
+            batch = pdus[start : start + MAX_BATCH]
+            if len(batch) > 1 and not self.stopping.is_set():
+                with contextlib.suppress(Exception):
+                    self.convert(batch)
+                    continue
+            super().handle(port, batch)  # One by one, which finds the PDU at fault.
