@@ -1,7 +1,6 @@
 """Options that name a panel's driver, and what they build."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from ..drivers import DRIVERS, driver_class, make_driver
@@ -69,10 +68,11 @@ def driver_panel(args: argparse.Namespace) -> Panel | None:
 
 
 def driven_panel(args: argparse.Namespace, default: Panel | None = None) -> Panel:
-    """Like `panel_from`, but the driver's preset comes first, and gives a bare size its states."""
+    """Like `panel_from`, with the driver's preset as the default and for its bare size."""
     preset = driver_panel(args)
-    panel = panel_from(args, preset or default)
-    return replace(panel, states=preset.states) if preset and not panel.states else panel
+    if preset and args.panel and load_panel(args.panel) == Panel(*preset.shape):
+        args = argparse.Namespace(**{**vars(args), "panel": None})
+    return panel_from(args, preset or default)
 
 
 def connect(args: argparse.Namespace, panel: Panel) -> Connection:

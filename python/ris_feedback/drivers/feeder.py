@@ -49,6 +49,7 @@ class Feeder:
         self._fallback, self._fallback_after = fallback, fallback_after
         self._fallback_due = math.inf
         self._held: np.ndarray | None = None
+        """What a panel should be showing. A file cannot lose its pattern, so it has none."""
         self._waiting: deque[Update] = deque()
         self._changed = threading.Condition()
         self._faults_left = math.inf
@@ -127,7 +128,7 @@ class Feeder:
                 if self._lossless or not self._wait_to_retry():
                     break
             else:
-                self._held = update.pattern
+                self._held = None if self._lossless else update.pattern
                 self._counters[update.counter] += 1
                 self._on_acknowledged(update)
                 return

@@ -9,7 +9,8 @@ from ..errors import RisError
 from .table import COMMENT_MARKS
 
 DEFAULT_SHAPE = (16, 16)
-_COMMAND = re.compile(r"(?:!\s*|^\W*)0x\s*(?=[0-9a-f])(\w+(?:[ \xa0]+\w+)*)", re.I | re.A)
+# After a label, only "!0x" and a digit make a command, since a title may speak of "!0x lines".
+_COMMAND = re.compile(r"(?:^\W*0x|!0x(?=[0-9a-f]))([\w \xa0]*)", re.I | re.A)
 _DIGITS = re.compile(r"[0-9a-f]+", re.I)
 _MANY_DIGITS = re.compile(r"[0-9a-f]{16}", re.I)
 
@@ -37,9 +38,9 @@ def read_hex_lines(lines: list[str], shape: tuple[int, int] | None) -> np.ndarra
         if _is_comment(line):
             continue
         if command := _COMMAND.search(line):
-            digits = _joined(command[1].split(), rows * cols // 4)
-            if not _DIGITS.fullmatch(digits):
-                raise RisError(f"line {index} has {_DIGITS.sub('', digits)[0]!r} among its digits")
+            digits = _joined(command[1].split() or [""], rows * cols // 4)
+            if strays := _DIGITS.sub("", digits):
+                raise RisError(f"line {index} has {strays[0]!r} among its digits")
             if 4 * len(digits) != rows * cols:
                 raise RisError(
                     f"line {index} has {len(digits)} hex digits, which is {4 * len(digits)} cells, "

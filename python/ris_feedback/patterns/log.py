@@ -4,6 +4,7 @@ import logging
 import mmap
 import time
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -33,7 +34,7 @@ class Header(msgspec.Struct, frozen=True):
 
 
 class Entry(msgspec.Struct):
-    time: float
+    time: Annotated[float, msgspec.Meta(ge=0, le=2**33)]
     """Seconds since 1970."""
     user: int | None
     """None for a pattern that no user asked for."""

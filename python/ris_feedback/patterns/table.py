@@ -35,8 +35,7 @@ def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
     lines = [_tidied(line) for line in lines]
     sample = [line for line in lines if line][:_SAMPLE_LINES]
     with explained("it is no table", csv.Error):
-        separator = max(_SEPARATORS, key=lambda mark: _count_numbers(sample, mark))
-        rows = _data_rows(list(_rows(lines, separator)))
+        rows = _data_rows(list(_rows(lines, _separator(sample))))
     table = np.array([row.values for row in rows])
     if not np.isfinite(table).all():
         raise RisError(f"line {rows[np.isfinite(table).all(axis=1).argmin()].line} is not finite")
@@ -48,7 +47,7 @@ def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
 
 
 def _tidied(line: str) -> str:
-    line = line.translate(_TIDY).strip(" ")
+    line = line.translate(_TIDY).partition(" #")[0].strip(" ")
     if line.lstrip('"\t').startswith(COMMENT_MARKS):
         return ""
     return " ".join(line) if re.fullmatch("[01]{4,}", line) else line
@@ -65,13 +64,20 @@ def _number(field: str) -> float | None:
     return float(field.replace(",", ".")) if _NUMBER.fullmatch(field) else _WORDS.get(field.lower())
 
 
-def _count_numbers(lines: list[str], separator: str) -> int:
-    return sum(_number(field) is not None for line in lines for field in _fields(line, separator))
+def _separator(lines: list[str]) -> str:
+    """The one that finds most numbers."""
+
+    def numbers(mark: str) -> int:
+        return sum(_number(field) is not None for line in lines for field in _fields(line, mark))
+
+    return max(_SEPARATORS, key=numbers)
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
     for index, line in enumerate(lines, 1):
-        fields = _fields(line.partition(" #")[0], separator)
+        fields = _fields(line, separator)
+        if len(fields) == 1:  # Files that were joined may differ in their separator.
+            fields = _fields(line, _separator([line]))
         numbers = [_number(field) for field in fields]
         found = [column for column, number in enumerate(numbers) if number is not None]
         words = [

@@ -1,0 +1,75 @@
+"""Send every pattern of a file to a panel, in order. The whole file is checked first.
+
+FILE is a .npy of shape (count, rows, cols), a CSV matrix, lines of !0x..., or the sink's log.
+Whole numbers are state numbers, and others are radians.
+"""
+
+import argparse
+import logging
+import time
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import RisError
+from ..panel import Panel
+from ..panel_description import load_panel
+from ..patterns import PatternFile, open_patterns
+from .driver_options import add_device_options, connect, driven_panel, driver_panel
+from .options import add_panel_options
+
+log = logging.getLogger(__name__)
+
+MAX_INTERVAL = 86_400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="SECONDS",
+        help="how long each pattern stays (default: as logged, or else no longer than it must)",
+    )
+    add_device_options(parser, required=True)
+    add_panel_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.interval is not None and not 0 <= args.interval <= MAX_INTERVAL:
+        raise RisError(f"an interval is 0 to {MAX_INTERVAL:,} seconds, not {args.interval}")
+    given = load_panel(args.panel) if args.panel else driver_panel(args)
+    file = open_patterns(args.file, given)
+    panel = driven_panel(args, given or file.panel)
+    if Path(args.device).exists() and file.path.samefile(args.device):
+        raise RisError(f"{args.device} is the file being read, so it cannot be written too")
+    _check(file, panel)
+
+    patterns = (pattern for batch in file.batches(panel) for pattern in batch)
+    with connect(args, panel) as connection:
+        pauses = file.pauses if args.interval is None and not connection.driver.lossless else None
+        due = time.monotonic()
+        for index, pattern in enumerate(patterns):
+            if pauses is not None:
+                due += pauses[index]
+            time.sleep(max(due - time.monotonic(), 0))
+            try:
+                connection.apply(pattern)
+            except RisError as error:
+                raise RisError(
+                    f"pattern {index + 1} of {len(file)} was not applied: {error}"
+                ) from error
+            if args.interval or not index:
+                due = time.monotonic() + (args.interval or 0)
+    print(f"applied {len(file)} pattern{'s' * (len(file) > 1)} to {connection.driver}")
+
+
+def _check(file: PatternFile, panel: Panel) -> None:
+    """Read all of the file, and say so if its phases will be rounded."""
+    exact = np.all([panel.can_apply(batch) for batch in file.batches(panel)])
+    if not exact:
+        log.warning(
+            "%s has phases between the panel's %d states; each is quantised to the nearest",
+            file.path,
+            len(panel.states),
+        )

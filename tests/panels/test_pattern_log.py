@@ -1,0 +1,68 @@
+import contextlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ris_feedback.errors import RisError
+from ris_feedback.panel import Panel, uniform_states
+from ris_feedback.patterns import log, open_patterns
+
+GOLDEN = Path(__file__).parent / "data" / "log-version-1.jsonl"
+PANEL = Panel(2, 3, states=uniform_states(1))
+STATES = np.array([[1, 0, 0, 0, 1, 1], [0] * 6, [1, 1, 1, 0, 0, 1]])
+
+
+def test_the_golden_log_is_what_is_written_and_read(tmp_path, monkeypatch):
+    path, patterns = tmp_path / "run.jsonl", PANEL.state_phases[STATES]
+    times = iter([1700000000.0, 1700000000.25, 1700009000.0])
+    with monkeypatch.context() as patch:
+        patch.setattr(log.time, "time", lambda: next(times))
+        first = log.PatternLog(path, PANEL)
+        first.write(patterns[0], 3)
+        first.write(patterns[1])
+        log.PatternLog(path, PANEL).write(patterns[2], 0)
+    assert path.read_bytes() == GOLDEN.read_bytes()
+    file = open_patterns(GOLDEN)
+    assert file.panel == PANEL and file.pauses.tolist() == [0, 0.25, 0]
+    assert (file.read(slice(None), PANEL) == patterns).all()
+
+
+@pytest.mark.parametrize("cut", [1, 2, 30, 52])
+def test_a_cut_off_line_is_left_out_and_the_next_run_carries_on(tmp_path, cut):
+    path = tmp_path / "run.jsonl"
+    path.write_bytes(GOLDEN.read_bytes()[:-cut])
+    assert np.array_equal(open_patterns(path).values.reshape(-1, 6), STATES[:2])
+    log.PatternLog(path, PANEL).write(PANEL.state_phases[STATES[0]])
+    assert np.array_equal(open_patterns(path).values.reshape(-1, 6), STATES[[0, 1, 0]])
+
+
+def test_whole_radians_in_a_log_stay_radians(tmp_path):
+    panel = Panel(1, 3)
+    log.PatternLog(tmp_path / "run", panel).write(np.float32([0, 1, 1]))
+    assert open_patterns(tmp_path / "run").read(slice(None), panel).tolist() == [[0, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("my notes\n", "no pattern log"),
+        (GOLDEN.read_text().replace('"rows":2', '"rows":4'), "log of 4x3"),
+        (GOLDEN.read_text().replace('"version":1', '"version":2'), "version 2"),
+    ],
+)
+def test_another_file_is_never_appended_to(tmp_path, text, cause):
+    (path := tmp_path / "run.jsonl").write_text(text)
+    with pytest.raises(RisError, match=cause):
+        log.PatternLog(path, PANEL)
+    assert path.read_text() == text
+
+
+@given(st.integers(0, 300), st.text('-0129,.e"[]{}\n', max_size=4))
+def test_a_damaged_log_gives_good_patterns_or_a_clear_error(tmp_path_factory, place, damage):
+    path, text = tmp_path_factory.getbasetemp() / "damaged.jsonl", GOLDEN.read_text()
+    path.write_text(text[:place] + damage + text[place + 1 :])
+    with contextlib.suppress(RisError):
+        assert PANEL.can_apply(open_patterns(path, PANEL).read(slice(None), PANEL))
