@@ -1,5 +1,7 @@
 """The whole link in one flowgraph."""
 
+from collections import Counter
+
 from gnuradio import gr
 
 from ris_feedback.link.frames import FrameFormat
@@ -41,22 +43,28 @@ class loopback(gr.top_block):
 
         base_station = [source, self.to_phase, self.encoder, self.packer]
         controller = [self.unpacker, self.decoder, self.sink]
-        self._stages = base_station + controller
+        self._base_station, self._controller = base_station, controller
         connect_chain(self, *base_station, *([] if link is None else [link]), *controller)
         self.msg_connect(self.packer, "sent", self.monitor, "sent")
         self.msg_connect(self.sink, "applied", self.monitor, "applied")
 
     def summary(self) -> dict[str, float]:
-        """The monitor's figures, with the blocks' counts and the speed since the source began."""
+        """The monitor's figures, with the blocks' counts and the speed since the source began.
+
+        Once the run has ended, `generated` = `applied` + `lost` + `superseded`.
+        """
         summary = self.monitor.summary()
+        before, after = (
+            sum((block.counters for block in side), Counter())
+            for side in (self._base_station, self._controller)
+        )
         seconds = self.monitor.settled_at - self.source.started_at
         return {
             **summary,
+            "lost": max(summary["lost"] - after["superseded"], 0),
+            "superseded": before["superseded"] + after["superseded"],
+            "damaged": after["damaged"],
+            "generated": before["published"],
             "overhead_bits": self.packer.frame_format.overhead_bits,
-            "generated": self.source.counters["published"],
-            **{
-                name: sum(stage.counters[name] for stage in self._stages)
-                for name in ("superseded", "malformed", "damaged")
-            },
             "messages_per_second": summary["sent"] / seconds if summary["sent"] else 0.0,
         }

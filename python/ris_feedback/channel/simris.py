@@ -117,7 +117,8 @@ def _on_panel(
     cos_elevation = _lengths(source[:, 1:]) / _lengths(source)
     element = np.sqrt(np.pi * cos_elevation**0.57)
     field = np.zeros((count, panel.rows, panel.cols), np.complex64)
-    add_waves(field, draw, gain * element, source, float(panel.pitch), scenario.near_field)
+    pitches = float(panel.row_pitch), float(panel.pitch)
+    add_waves(field, draw, gain * element, source, *pitches, scenario.near_field)
     return field.reshape(count, panel.cells)
 
 

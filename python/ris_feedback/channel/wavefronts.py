@@ -10,7 +10,8 @@ def add_waves(
     draw: np.ndarray,
     gain: np.ndarray,
     source: np.ndarray,
-    pitch: float,
+    row_pitch: float,
+    col_pitch: float,
     spherical: bool,
 ) -> None:
     """Add rays to `field`, complex64 (count, rows, cols).
@@ -27,15 +28,19 @@ def add_waves(
         distance = np.sqrt(up**2 + side**2 + out**2)
         if spherical:
             for row in range(rows):
-                rise = up - pitch * (row - (rows - 1) / 2)
+                rise = up - row_pitch * (row - (rows - 1) / 2)
                 for col in range(cols):
-                    path = np.sqrt(rise**2 + (side - pitch * (col - (cols - 1) / 2)) ** 2 + out**2)
+                    path = np.sqrt(
+                        rise**2 + (side - col_pitch * (col - (cols - 1) / 2)) ** 2 + out**2
+                    )
                     delay = np.exp(2j * np.pi * (distance - path))
-                    field[draw[ray], row, col] += gain[ray] * delay * distance / max(path, pitch)
+                    field[draw[ray], row, col] += (
+                        gain[ray] * delay * distance / max(path, col_pitch)
+                    )
             continue
         row_angle, col_angle = (
-            2 * np.pi * pitch * up / distance,
-            2 * np.pi * pitch * side / distance,
+            2 * np.pi * row_pitch * up / distance,
+            2 * np.pi * col_pitch * side / distance,
         )
         row_step, col_step = np.exp(1j * row_angle), np.exp(1j * col_angle)
         value = gain[ray] * np.exp(-0.5j * (row_angle * (rows - 1) + col_angle * (cols - 1)))

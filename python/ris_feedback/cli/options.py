@@ -115,7 +115,7 @@ def add_antenna_options(parser: argparse._ActionsContainer) -> None:
 def add_channel_options(parser: argparse.ArgumentParser, count: int | None) -> None:
     """Channels from a file, all of them by default, or else `count` simulated ones."""
     group = parser.add_argument_group("stored channels")
-    group.add_argument("--channels", metavar="FILE", help="a SimRIS .mat, a .npy or a .npz")
+    group.add_argument("--channels", metavar="FILE", help="a SimRIS .mat, .npy, .npz, .csv or .txt")
     add_antenna_options(group)
     add_scenario_options(parser, count)
     add_panel_options(parser)

@@ -1,0 +1,92 @@
+"""Times the six blocks, ours and the baseline's, from channel to applied phases."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from baseline import usual_blocks
+from gnuradio import gr, ris
+from gnuradio.ris import keys
+from gnuradio.ris.source import MessageSource
+
+from ris_feedback.channel import Channels
+
+BASELINE = "baseline"
+IDLE_SECONDS = 0.002
+
+
+def our_blocks(model: str, panel: ris.Panel, on_applied: Callable[[], None]) -> list:
+    class timed_sink(ris.phase_sink):
+        def publish(self, pdu: ris.Pdu, port: str = "out") -> None:
+            on_applied()
+
+    codec = ris.load_codec(model, panel)
+    frame_format = ris.FrameFormat(codec)
+    return [
+        ris.channel_to_phase(panel),
+        ris.kbae_encoder(codec),
+        ris.index_packer(frame_format),
+        ris.bit_unpacker(frame_format),
+        ris.kb_decoder(codec),
+        timed_sink(panel),
+    ]
+
+
+def time_chain(
+    model: str, panel: ris.Panel, channels: Channels, one_at_a_time: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """When each channel was published and when its phases were applied, in seconds."""
+    pdus = [
+        ris.Pdu.of(cascaded).set(keys.USER, 0).set(keys.DRAW, draw)
+        for draw, cascaded in enumerate(channels.cascaded)
+    ]
+    published: list[float] = []
+    applied: list[float] = []
+    caught_up, finished = threading.Semaphore(0), threading.Event()
+
+    def on_applied() -> None:
+        applied.append(time.perf_counter())
+        if len(applied) == len(pdus):
+            finished.set()
+        if one_at_a_time:
+            caught_up.release()
+
+    def supply() -> Iterator[ris.Pdu]:
+        time.sleep(0.05)  # Until all threads have started.
+        for pdu in pdus:
+            published.append(time.perf_counter())
+            yield pdu
+            if one_at_a_time:
+                caught_up.acquire()
+                time.sleep(IDLE_SECONDS)
+        finished.wait()
+
+    chain = [MessageSource(supply())]
+    chain += (
+        usual_blocks(panel, on_applied)
+        if model == BASELINE
+        else our_blocks(model, panel, on_applied)
+    )
+    graph = gr.top_block()
+    ris.connect_chain(graph, *chain)
+    graph.run()
+    return np.array(published), np.array(applied)
+
+
+def throughput(model: str, panel: ris.Panel, channels: Channels) -> float:
+    """Messages a second."""
+    published, applied = time_chain(model, panel, channels, one_at_a_time=False)
+    return len(applied) / (applied[-1] - published[0])
+
+
+def latency(model: str, panel: ris.Panel, channels: Channels) -> dict[str, float]:
+    """Microseconds through an idle flowgraph."""
+    published, applied = time_chain(model, panel, channels, one_at_a_time=True)
+    delays = 1e6 * (applied - published)
+    return {
+        "median": statistics.median(delays),
+        "99th percentile": float(np.percentile(delays, 99)),
+        "first": delays[0],
+    }
