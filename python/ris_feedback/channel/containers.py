@@ -24,9 +24,7 @@ def stored_arrays(path: Path) -> dict[str, StoredArray]:
     """The file's arrays by name. MATLAB's keep the axis order that MATLAB shows."""
     readers = {".mat": _mat_arrays, ".npy": _npy_array, ".npz": _npz_arrays}
     if path.suffix.lower() not in readers:
-        raise RisError(
-            f"{path} is not a channel file: those end in {', '.join(readers)}, or as text in .csv or .txt"
-        )
+        raise RisError(f"{path} is not a channel file, which is .mat, .npy, .npz, .csv or .txt")
     return readers[path.suffix.lower()](path)
 
 
