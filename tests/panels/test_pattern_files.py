@@ -92,6 +92,7 @@ def test_a_ramp_of_states_is_not_taken_for_labels(tmp_path):
         (PLAIN.replace("1,1,0,1", "1,,0,1"), "line 2 has '' in column 2"),
         (PLAIN.replace("1,1,0,1", "1,nan,0,1"), "line 2 is not finite"),
         (PLAIN.replace("1,1,0,1", "1,1,0.1,1"), "but also 0.1"),
+        (PLAIN.replace("1,1,0,1", "#REF!,1,0,1"), "line 2 has 3 numbers and '#REF!'"),
         (PLAIN + "1,1,1,1", "5 rows of 4 numbers, but the panel is 4x4"),
         ("1,1,1,1\n" + PLAIN + "\n" + "1,1,1,1\n" * 3, "block of 5 rows"),
         (PLAIN.replace("1", "180"), "180 is none"),

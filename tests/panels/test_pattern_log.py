@@ -30,7 +30,7 @@ def test_the_golden_log_is_what_is_written_and_read(tmp_path, monkeypatch):
     assert (file.read(slice(None), PANEL) == patterns).all()
 
 
-@pytest.mark.parametrize("cut", [1, 2, 30, 52])
+@pytest.mark.parametrize("cut", [2, 30, 52])
 def test_a_cut_off_line_is_left_out_and_the_next_run_carries_on(tmp_path, cut):
     path = tmp_path / "run.jsonl"
     path.write_bytes(GOLDEN.read_bytes()[:-cut])

@@ -62,6 +62,7 @@ class OpenRis(Driver):
 
     def holds(self, cells: np.ndarray) -> bool:
         """The server never speaks first, so anything to read means that it has closed."""
+        assert self._socket
         return not select.select([self._socket], [], [], 0)[0]
 
     def close(self) -> None:

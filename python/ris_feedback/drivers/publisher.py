@@ -29,7 +29,7 @@ class Publisher(Driver):
             socket.bind(self.device)
         except zmq.ZMQError as error:
             busy = error.errno == zmq.EADDRINUSE
-            cause = "the port is busy" if busy else f"{zmq.strerror(error.errno)}"
+            cause = "the port is busy" if busy else error.strerror
             raise RisError(f"cannot bind {self}: {cause}") from error
         self.endpoint = socket.getsockopt_string(zmq.LAST_ENDPOINT)
         """The address bound, with the port that the system chose for `*`."""

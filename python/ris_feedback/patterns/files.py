@@ -66,12 +66,12 @@ class PatternFile:
 
 def open_patterns(path: PathLike, panel: Panel | None = None) -> PatternFile:
     """Open a file of patterns, which must fit `panel` if one is given."""
-    path, shape = Path(path), panel and panel.shape
+    path, shape = Path(path), panel.shape if panel else None
     check_readable(path)
     with explained(f"cannot read {path}", OSError):
         if path.suffix.lower() == ".npy":
             file = PatternFile(path, _read_array(path, shape))
-        elif is_log(path):
+        elif path.suffix.lower() == ".jsonl" or is_log(path):
             header, values, pauses = read_log(path)
             file = PatternFile(path, values, header.states, pauses)
         else:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from ..errors import RisError
-from .table import COMMENT_MARKS
+from .table import is_comment
 
 DEFAULT_SHAPE = (16, 16)
 # After a label, only "!0x" and a digit make a command, since a title may speak of "!0x lines".
@@ -27,7 +27,7 @@ def from_digits(digits: str) -> np.ndarray:
 
 
 def has_hex_lines(lines: list[str]) -> bool:
-    return any(_COMMAND.search(line) for line in lines if not _is_comment(line))
+    return any(_COMMAND.search(line) for line in lines if not is_comment(line))
 
 
 def read_hex_lines(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
@@ -35,7 +35,7 @@ def read_hex_lines(lines: list[str], shape: tuple[int, int] | None) -> np.ndarra
     rows, cols = shape or DEFAULT_SHAPE
     patterns = []
     for index, line in enumerate(lines, 1):
-        if _is_comment(line):
+        if is_comment(line):
             continue
         if command := _COMMAND.search(line):
             digits = _joined(command[1].split() or [""], rows * cols // 4)
@@ -52,10 +52,6 @@ def read_hex_lines(lines: list[str], shape: tuple[int, int] | None) -> np.ndarra
         elif _MANY_DIGITS.search(line):
             raise RisError(f"line {index} looks like a pattern, but does not start with !0x")
     return np.array(patterns).reshape(-1, rows, cols)
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(COMMENT_MARKS)
 
 
 def _joined(words: list[str], wanted: int) -> str:

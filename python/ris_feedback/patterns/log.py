@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 FORMAT = "gr-ris pattern log"
 VERSION = 1
 MAX_BYTES = 2 << 30
-_MAGIC = msgspec.json.encode({"format": FORMAT})[:-1]
+_MAGIC = f'"{FORMAT}"'.encode()
+_HEADER_BYTES = 1000
+_ENCODER = msgspec.json.Encoder()
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -57,7 +59,7 @@ class PatternLog:
         if not is_log(self._path):
             raise RisError(f"{self._path} exists and is no pattern log")
         with self._path.open("rb") as file:
-            earlier = _header(self._path, file.readline(1000))
+            earlier = _header(self._path, file.readline(_HEADER_BYTES))
         if earlier != self._header:
             raise RisError(f"{self._path} is a log of {earlier}, not of {self._header}")
 
@@ -69,18 +71,16 @@ class PatternLog:
         with explained(f"cannot write {self._path}", OSError), self._path.open("a+b") as file:
             if not headed and file.tell():  # A kill or a full disk may have left part of a line.
                 with mmap.mmap(file.fileno(), 0) as earlier:
-                    whole = earlier.rfind(b"\n") + 1
+                    whole = earlier.rfind(b"}") + 1
                 file.truncate(whole)
+                file.write(b"\n")
             file.write(_ENCODER.encode_lines(lines if headed else [self._header, *lines]))
         self._headed = True
 
 
-_ENCODER = msgspec.json.Encoder()
-
-
 def is_log(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+        return _MAGIC in file.readline(_HEADER_BYTES)
 
 
 def read_log(path: Path) -> tuple[Header, np.ndarray, np.ndarray]:
@@ -93,9 +93,9 @@ def read_log(path: Path) -> tuple[Header, np.ndarray, np.ndarray]:
     with path.open("rb") as file:
         header = _header(path, file.readline())
         for index, line in enumerate(file, 2):
-            if not line.endswith(b"\n"):
+            if not line.endswith((b"\n", b"}")):
                 log.warning("%s: line %d is cut off, and is left out", path, index)
-            elif line.startswith(_MAGIC):
+            elif _MAGIC in line:
                 if _header(path, line) != header:
                     raise RisError(f"{path}: the run from line {index} is for another panel")
                 last_time = np.inf
@@ -109,8 +109,10 @@ def read_log(path: Path) -> tuple[Header, np.ndarray, np.ndarray]:
 
 
 def _header(path: Path, line: bytes) -> Header:
-    with explained(f"{path} has a damaged header", ValueError, msgspec.DecodeError):
-        header = msgspec.json.decode(line, type=Header)
+    with explained(f"{path} does not start with a log's header", ValueError, msgspec.DecodeError):
+        header = msgspec.json.decode(line.decode("utf-8-sig"), type=Header)
+    if header.format != FORMAT:
+        raise RisError(f"{path} is no {FORMAT}")
     if header.version != VERSION:
         raise RisError(f"{path} has version {header.version}, and this gr-ris reads {VERSION}")
     return header

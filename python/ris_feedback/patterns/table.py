@@ -12,7 +12,8 @@ import numpy as np
 from ..errors import RisError, explained
 from ..panel import MAX_SIDE
 
-COMMENT_MARKS = ("#", "%", "//")
+_COMMENT = re.compile(r'[\s"]*(#(?!N/A|[A-Z/0]+[!?][,;\t])|%|//)')
+"""A spreadsheet's error value, such as #REF!, is a bad cell and no comment."""
 _SEPARATORS = ";\t|, "
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.I | re.A)
@@ -24,7 +25,7 @@ class _Row(NamedTuple):
     line: int
     values: list[float]
     """From the first number to the last."""
-    has_text: bool
+    words: list[str]
 
 
 def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
@@ -46,9 +47,13 @@ def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
     return _stacked(table, starts, shape or _evident_shape(table, starts))
 
 
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
+
+
 def _tidied(line: str) -> str:
     line = line.translate(_TIDY).partition(" #")[0].strip(" ")
-    if line.lstrip('"\t').startswith(COMMENT_MARKS):
+    if is_comment(line):
         return ""
     return " ".join(line) if re.fullmatch("[01]{4,}", line) else line
 
@@ -91,7 +96,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
                 f"line {index} has {fields[column]!r} in column {column + 1}, which is no number"
             )
         if found:
-            yield _Row(index, [number for number in numbers if number is not None], bool(words))
+            yield _Row(index, [number for number in numbers if number is not None], words)
 
 
 def _data_rows(rows: list[_Row]) -> list[_Row]:
@@ -102,7 +107,7 @@ def _data_rows(rows: list[_Row]) -> list[_Row]:
     for row in rows:
         widths[len(row.values)] += len(row.values)
     width = max(widths, key=widths.__getitem__)
-    rows = [row for row in rows if not (row.has_text and 2 * len(row.values) <= width)]
+    rows = [row for row in rows if not (row.words and 2 * len(row.values) <= width)]
     others = [row for row in rows if not _counts_up(row.values)]
     if 0 < len(others) < len(rows):
         numbering = next(row.values for row in rows if _counts_up(row.values))
@@ -111,8 +116,9 @@ def _data_rows(rows: list[_Row]) -> list[_Row]:
             rows = others
     for row in rows:
         if len(row.values) != width:
+            text = f" and {row.words[0][:20]!r}" if row.words else ""
             raise RisError(
-                f"line {row.line} has {len(row.values)} numbers, and others have {width}"
+                f"line {row.line} has {len(row.values)} numbers{text}, but others have {width}"
             )
     return rows
 
