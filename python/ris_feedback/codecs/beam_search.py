@@ -1,0 +1,199 @@
+"""Finds the plane waves in a field. Every codec that sends beams searches with this.
+
+A field is float32 (2, rows, padded cols): real and imaginary parts, zero in the padding. A beam
+at (u, v), in DFT bins, is exp(2πj·(u·x + v·y)), where x and y are `cell_positions`.
+"""
+
+import numpy as np
+
+from .lanes import (
+    WIDTH,
+    complex_total,
+    conj,
+    inner,
+    kernel,
+    largest,
+    load,
+    padded,
+    phasor,
+    planes,
+    power,
+    spread,
+    store,
+)
+
+_LONGEST = 512
+_TWIDDLES = np.exp(-2j * np.pi * np.arange(_LONGEST // 2) / _LONGEST).astype(np.complex64)
+_REVERSED = np.array([int(f"{index:09b}"[::-1], 2) for index in range(_LONGEST)])
+_RAMP = np.arange(WIDTH, dtype=np.float32)
+
+
+def cell_positions(count: int) -> np.ndarray:
+    """Each cell's distance from the middle one, as a share of the `count` cells on its axis."""
+    return (np.arange(count) - count // 2) / count
+
+
+@inner
+def as_field(phases: np.ndarray, weights: np.ndarray, rows: int, cols: int) -> np.ndarray:
+    """The field weights·exp(j·phases), from (cells,), scaled so that the weights add up to 1."""
+    field = planes(2, rows, padded(cols))
+    field.fill(0)
+    overall = 0.0
+    for weight in weights:
+        overall += weight
+    scale = 1 / overall
+    for row in range(rows):
+        for col in range(cols):
+            field[0, row, col] = weights[row * cols + col] * scale
+            field[1, row, col] = phases[row * cols + col]
+    for row in range(rows):
+        for col in range(0, cols, WIDTH):
+            polar = load(field, (row, col))
+            store(field, (row, col), phasor(polar.imag * (0.5 / np.pi)) * polar.real)
+    return field
+
+
+@inner
+def steer(waves: np.ndarray, slot: int, cells: int, bins: float, turns: float) -> None:
+    """Fill waves[:, slot] with a beam's factor along an axis of `cells`, advanced by `turns`."""
+    for start in range(0, cells, WIDTH):
+        distance = load(_RAMP, (0,)) + (start - cells // 2)
+        store(waves, (slot, start), phasor(distance * (bins / cells) + turns))
+
+
+@inner
+def entry(waves: np.ndarray, slot: int, cell: int) -> complex:
+    return complex(waves[0, slot, cell], waves[1, slot, cell])
+
+
+@inner
+def correlate(field: np.ndarray, waves: np.ndarray) -> complex:
+    """Σ field·conj(beam), for the beam whose row and column factors are slots 0 and 1."""
+    overall = spread(0j)
+    for col in range(0, field.shape[2], WIDTH):
+        column = spread(0j)
+        for row in range(field.shape[1]):
+            column += load(field, (row, col)) * conj(spread(entry(waves, 0, row)))
+        overall += column * conj(load(waves, (1, col)))
+    return complex_total(overall)
+
+
+@inner
+def _transform_columns(values: np.ndarray, filled: int) -> None:
+    """FFT down each column in place, in bit-reversed order. Rows from `filled` on count as zero."""
+    _, size, width = values.shape
+    half = size // 2
+    for row in range(half):
+        twiddle = _TWIDDLES[row * (_LONGEST // size)]
+        for col in range(0, width, WIDTH):
+            value = load(values, (row, col)) if row < filled else spread(0j)
+            store(values, (row, col), value)
+            store(values, (row + half, col), value * twiddle)
+    while half > 1:
+        half //= 2
+        for offset in range(half):
+            twiddle = _TWIDDLES[offset * (_LONGEST // 2 // half)]
+            for col in range(0, width, WIDTH):
+                for row in range(offset, size, 2 * half):
+                    upper, lower = load(values, (row, col)), load(values, (row + half, col))
+                    store(values, (row, col), upper + lower)
+                    store(values, (row + half, col), (upper - lower) * twiddle)
+
+
+@inner
+def _grid_size(cells: int) -> int:
+    size = WIDTH
+    while size < 2 * cells:
+        size *= 2
+    return size
+
+
+@inner
+def _spectrum(field: np.ndarray, cols: int) -> np.ndarray:
+    """Power (1, v, u) on a grid that is oversampled at least twice."""
+    _, rows, width = field.shape
+    tall, wide = _grid_size(rows), _grid_size(cols)
+    down, across, powers = planes(2, tall, width), planes(2, wide, tall), planes(1, wide, tall)
+    for row in range(rows):
+        for col in range(0, width, WIDTH):
+            store(down, (row, col), load(field, (row, col)))
+    _transform_columns(down, rows)
+    for u in range(np.uintp(tall)):
+        source = np.uintp(_REVERSED[np.intp(u) * (_LONGEST // tall)])
+        for col in range(np.uintp(cols)):
+            across[0, col, u] = down[0, source, col]
+            across[1, col, u] = down[1, source, col]
+    _transform_columns(across, cols)
+    for v in range(wide):
+        source = _REVERSED[v * (_LONGEST // wide)]
+        for u in range(0, tall, WIDTH):
+            store(powers, (0, v, u), power(load(across, (source, u))))
+    return powers
+
+
+@inner
+def _summit(before: float, peak: float, after: float) -> float:
+    """Where the parabola through three magnitudes is highest, in steps from the middle one."""
+    before, peak, after = np.sqrt(before), np.sqrt(peak), np.sqrt(after)
+    return 0.5 * (after - before) / (2 * peak - before - after + 1e-6 * peak + 1e-30)
+
+
+@inner
+def strongest_beams(field: np.ndarray, cols: int, count: int, share: float) -> np.ndarray:
+    """Power, u and v of the highest peaks, (1 to count, 3), down to `share` of the top power."""
+    rows, powers = field.shape[1], _spectrum(field, cols)
+    _, wide, tall = powers.shape
+    # Along an axis of one cell the spectrum is flat, so one line of it says all.
+    lines, length = wide if cols > 1 else 1, tall if rows > 1 else 1
+    tops = np.empty((lines, tall // WIDTH), np.float32)
+    highest = np.float32(0)
+    for v in range(lines):
+        for block in range(tall // WIDTH):
+            tops[v, block] = largest(load(powers, (0, v, block * WIDTH)))
+            highest = max(highest, tops[v, block])
+    peaks, found, least = np.zeros((count + 1, 3)), 0, share * highest
+    for v in range(lines):
+        for block in range(tall // WIDTH):
+            if tops[v, block] < least:
+                continue
+            for u in range(block * WIDTH, min((block + 1) * WIDTH, length)):
+                peak = powers[0, v, u]
+                if peak < least:
+                    continue
+                above, below = powers[0, v, u - 1], powers[0, v, (u + 1) & (tall - 1)]
+                left, right = powers[0, v - 1, u], powers[0, (v + 1) & (wide - 1), u]
+                if (rows > 1 and peak < max(above, below)) or (
+                    cols > 1 and peak < max(left, right)
+                ):
+                    continue
+                place = found
+                while place > 0 and peaks[place - 1, 0] < peak:
+                    for column in range(3):
+                        peaks[place, column] = peaks[place - 1, column]
+                    place -= 1
+                peaks[place, 0] = peak
+                peaks[place, 1] = (u + _summit(above, peak, below)) * rows / tall if rows > 1 else 0
+                peaks[place, 2] = (v + _summit(left, peak, right)) * cols / wide if cols > 1 else 0
+                found = min(found + 1, count)
+                least = max(least, peaks[count - 1, 0])
+    return peaks[: max(found, 1)]
+
+
+@kernel
+def strongest_beam(values: np.ndarray) -> tuple[float, float]:
+    """u and v of the plane wave that best matches `values`, complex128 (rows, cols)."""
+    rows, cols = values.shape
+    field, waves = planes(2, rows, padded(cols)), planes(2, 2, padded(max(rows, cols)))
+    field.fill(0)
+    for row in range(rows):
+        for col in range(cols):
+            field[0, row, col], field[1, row, col] = values[row, col].real, values[row, col].imag
+    peaks = strongest_beams(field, cols, 3, 0.6)
+    best, highest = 0, -1.0
+    for peak in range(len(peaks)):
+        steer(waves, 0, rows, peaks[peak, 1], 0.0)
+        steer(waves, 1, cols, peaks[peak, 2], 0.0)
+        height = abs(correlate(field, waves))
+        if height > highest:
+            best, highest = peak, height
+    return peaks[best, 1], peaks[best, 2]

@@ -1,0 +1,38 @@
+"""One beam from an oversampled DFT codebook."""
+
+import math
+
+import numpy as np
+
+from ...panel import Panel
+from ..base import Budget
+from ..whole_phases import TURN, in_steps
+from .digits import COMMON_PHASE_BITS, DigitsCodec, bits_for, fixed_budget
+from .grid import strongest_on_grid, whole_factors
+
+DEFAULT_BITS = 16
+MOST_OVERSAMPLING = 64
+
+
+class DftCodec(DigitsCodec):
+    """Sends the strongest beam, on as fine a grid as the budget allows, up to 64× each way."""
+
+    def __init__(self, panel: Panel, budget: Budget) -> None:
+        bits = fixed_budget(budget, DEFAULT_BITS, bits_for(panel.cells) + 2 * panel.direct_path)
+        spare = bits - bits_for(panel.cells)
+        phases = 2 ** min(2 + (spare - 2) // 3, COMMON_PHASE_BITS + 2) if panel.direct_path else 1
+        points = 2 ** min(bits, 40) // phases
+        limits = [cells * MOST_OVERSAMPLING if cells > 1 else 1 for cells in panel.shape]
+        across = min(math.isqrt(points * panel.cols // panel.rows), limits[1])
+        down = min(points // across, limits[0])
+        self._grid = down, min(points // down, limits[1])
+        super().__init__(panel, budget, [*self._grid, phases])
+
+    def _fit(self, target: np.ndarray) -> list[int]:
+        row, col, match = strongest_on_grid(target, self._grid)
+        return [row, col, int(in_steps(np.angle([match]), self._radices[2])[0])]
+
+    def _phases(self, indexes: np.ndarray) -> np.ndarray:
+        down = whole_factors(self.panel.rows, indexes[:1], self._grid[0], TURN)
+        across = whole_factors(self.panel.cols, indexes[1:2], self._grid[1], TURN)
+        return down + across.T + indexes[2] * TURN // self._radices[2]

@@ -1,0 +1,70 @@
+"""Learns the beam model's prior over offsets, a mixture, by expectation and maximisation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..codecs.beam import knowledge as kb
+from ..codecs.beam import message as m
+
+
+def integer_weights(weights: np.ndarray) -> np.ndarray:
+    """Offset weights scaled as far as the limits allow."""
+    sums = weights.sum(axis=(1, 2, 3))
+    scale = min(
+        kb.MAX_NEAR_WEIGHT / sums[-1], kb.MAX_BASE_WEIGHT / sums.max(), (1 << 23) / weights.max()
+    )
+    return (weights * scale).astype(np.int32)
+
+
+class OffsetEvidence:
+    """How well each term of the offset prior explains each beam seen."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[np.ndarray, ...]] = []
+
+    def add(
+        self,
+        known: kb.Knowledge,
+        message: np.ndarray,
+        profiles: Sequence[np.ndarray],
+        weight: float,
+        rng: np.random.Generator,
+    ) -> None:
+        """Count a message `weight` times, on a panel that has these `offset_profiles`."""
+        beams = m.beams_of(message)
+        if not len(beams):
+            return
+        # The prior is for beams in no order within their level.
+        beams = beams[np.argsort(beams[:, m.LEVEL] + rng.random(len(beams)))]
+        steps = known.lattices[message[m.DEPTH] - 1 - beams[:, m.LEVEL]]
+        family, (rows, cols) = beams[:, m.FAMILY], (beams[:, :2] // steps[:, :2]).T
+        down, across = (profile.T.astype(np.float32) / kb.PROFILE_SUM for profile in profiles)
+        earlier = np.tri(len(beams), k=-1, dtype=bool)
+        kin = (earlier & (family[:, None] == family))[..., None]
+        base = down[rows][:, :, None] * across[cols][:, None]
+        near = (down[rows[:, None] - rows] * kin).swapaxes(1, 2) @ across[cols[:, None] - cols]
+        crowd = np.searchsorted(kb.CROWD_EDGES, np.arange(len(beams)), "right")
+        sent = earlier.astype(int) @ np.eye(2)[family]
+        self._rows.append((crowd, family, sent, base, near, np.full(len(beams), weight)))
+
+    def learn(self, weights: np.ndarray, strength: float, rounds: int = 25) -> np.ndarray:
+        """Likelier `weights`, which count as `strength` beams in each of their tables."""
+        if not self._rows:
+            return weights
+        crowd, family, sent, base, near, counts = map(np.concatenate, zip(*self._rows, strict=True))
+        base, near = base.reshape(len(base), -1), near.reshape(len(near), -1)
+        tables = np.eye(2 * kb.CROWDS, dtype=np.float32)[2 * crowd + family]
+        families = np.eye(2, dtype=np.float32)[family]
+        weights = weights.reshape(kb.CROWDS + 1, 2, -1) + np.float32(1)
+        prior = strength * weights / weights.sum(axis=(1, 2), keepdims=True)
+        for _ in range(rounds):
+            sums = weights.sum(axis=2)
+            density = (base * weights[crowd, family] + near * weights[-1, family]).sum(axis=1)
+            inverse = (counts / density)[:, None].astype(np.float32)
+            explained = np.vstack([tables.T @ (base * inverse), families.T @ (near * inverse)])
+            share = counts / (sums[crowd].sum(axis=1) + sent @ sums[-1])
+            exposure = np.bincount(crowd, share, kb.CROWDS)[:, None].repeat(2, axis=1)
+            exposure = np.vstack([exposure, share @ sent]) + strength / sums.sum(axis=1)[:, None]
+            weights = (weights * explained.reshape(weights.shape) + prior) / exposure[..., None]
+        return integer_weights(weights.reshape(kb.CROWDS + 1, 2, kb.PROFILES, kb.PROFILES))
