@@ -41,7 +41,7 @@ class Panel:
     direct_path: bool = False
     """The user also hears the base station directly, so the common phase counts."""
     aspect: float = 1.0
-    """The spacing of the rows over that of the columns. Decoding does not depend on it."""
+    """The spacing of the rows over that of the columns."""
     wiring: Wiring = Wiring()  # noqa: RUF009 (frozen)
     """Matters only at the hardware, so the two ends of a link need not agree on it."""
 
@@ -96,7 +96,8 @@ class Panel:
     @cached_property
     def fingerprint(self) -> bytes:
         """Hash of all that decoding depends on."""
-        reals = [np.array(values, np.float32) for values in (self.pitch, self.states, self.offsets)]
+        pitch = self.pitch if self.aspect == 1 else (self.pitch, self.row_pitch)
+        reals = [np.array(values, np.float32) for values in (pitch, self.states, self.offsets)]
         return fingerprint_of(self.shape, *reals, sorted(set(self.dead)), self.direct_path)
 
     @cached_property

@@ -41,9 +41,10 @@ def test_presets():
         assert pitches == pytest.approx(millimetres)
 
 
-def test_only_the_controller_needs_to_know_the_wiring():
+def test_the_two_ends_must_agree_on_the_row_pitch_but_not_on_the_wiring():
     panel = load_panel(GOLDEN)
     assert replace(panel, wiring=Wiring()).fingerprint == panel.fingerprint
+    assert replace(panel, aspect=1).fingerprint != panel.fingerprint
 
 
 def test_offsets_from_a_spreadsheet(tmp_path):
