@@ -11,7 +11,7 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(101)
 
 
 def bound_error_rate(esn0_db: float, information_bits: int, symbols: int) -> float:
-    """Return the frame error rate of the best code of ``symbols`` BPSK symbols at this Es/N0."""
+    """Return the frame error rate of the best code of `symbols` BPSK symbols at this Es/N0."""
     snr = 2 * 10 ** (esn0_db / 10)
     density = 1 - np.logaddexp(0, -2 * snr - 2 * math.sqrt(snr) * _NODES) / math.log(2)
     capacity = np.average(density, weights=_WEIGHTS)

@@ -24,7 +24,7 @@ class Peak(NamedTuple):
 
 
 class Detector:
-    """Correlates with the preamble at a bank of frequencies up to ``max_offset`` cycles a symbol.
+    """Correlates with the preamble at a bank of frequencies up to `max_offset` cycles a symbol.
 
     Each correlation is divided by the in-band energy under it and ignores the mean, so neither
     amplitude nor DC offset matters.
@@ -44,12 +44,11 @@ class Detector:
         past_edge = np.abs(self._bins) / _BLOCK - (0.5 + max_offset)
         self._band = (np.sin(np.pi / 2 * np.clip(0.5 - past_edge / 0.35, 0, 1))).astype(np.float32)
 
-        shape = Modulator(2).shape(PREAMBLE)
-        time = np.arange(len(shape)) - 2 * PULSE_REACH
+        # Cut to the window, or a strong burst just outside it would count as a match.
+        time = np.arange(_WINDOW) - 1
+        shape = Modulator(2).shape(PREAMBLE)[2 * PULSE_REACH + time]
         templates = shape * np.exp(1j * np.pi * self._frequencies[:, None] * time)
-        templates[:, (time >= 0) & (time < _WINDOW)] -= (
-            templates.sum(axis=1, keepdims=True) / _WINDOW
-        )
+        templates -= templates.mean(axis=1, keepdims=True)
         templates /= np.linalg.norm(templates, axis=1, keepdims=True)
         padded = np.zeros((len(templates), _POINTS), np.complex64)
         padded[:, time] = templates
@@ -57,7 +56,7 @@ class Detector:
         self._products = np.empty_like(self._templates)
 
     def search(self, samples: Samples) -> list[Peak]:
-        """Return the peaks in up to ``max_samples`` samples, leaving out ``lead`` and ``trail``."""
+        """Return the peaks in up to `max_samples` samples, leaving out `lead` and `trail`."""
         spectrum = fft.fft(samples - samples.mean(), self.max_samples)[self._bins]
         scale = np.abs(spectrum).max()
         if not scale > 1e-30:
@@ -91,7 +90,7 @@ def _peaks(
         if match[point] < match[max(first, point - _WINDOW) : point + _WINDOW].max():
             continue
         column = np.abs(correlations[:, point])
-        best = column.argmax()
+        best = int(column.argmax())
         peaks.append(
             (
                 point + vertex(np.abs(correlations[best, point - 1 : point + 2])),
@@ -103,8 +102,8 @@ def _peaks(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _window_energy(points: Samples) -> Floats:
-    """Return the energy about the mean of the window that starts at each point."""
-    exact = points.astype(np.complex128)
+    """Return the energy about the mean of the window that starts just before each point."""
+    exact = np.roll(points, 2).astype(np.complex128)
     total = np.cumsum(exact)
     energy = np.cumsum(exact.real**2 + exact.imag**2)
     window = total[_WINDOW:] - total[:-_WINDOW]

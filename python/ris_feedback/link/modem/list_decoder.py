@@ -18,9 +18,9 @@ _UNUSED = 1e30  # cost of a path that has not been forked into yet
 
 
 def decode(soft: Floats, paths: int, best: int) -> list[bytes]:
-    """Follow ``paths`` paths and return the frames of the ``best`` likeliest, likeliest first.
+    """Follow `paths` paths and return the frames of the `best` likeliest, likeliest first.
 
-    ``soft`` has one value a coded bit, positive for 0, on any scale near one.
+    `soft` has one value a coded bit, positive for 0, on any scale near one.
     """
     code = polar_code(len(soft) // CODED_BITS_PER_BYTE)
     return [row.tobytes() for row in _decode(soft, code.carries_data, paths, best)]
@@ -95,7 +95,7 @@ def _descend_right(beliefs: Floats, bits: Bits, start: int, width: int, origin: 
 def _merge(
     bits: Bits, start: int, width: int, origin: Bits, left_origin: Bits, spare: Bits
 ) -> None:
-    """Join the codewords of two sibling nodes, and chain their maps into ``origin``."""
+    """Join the codewords of two sibling nodes, and chain their maps into `origin`."""
     for row in range(start, start + width):
         for path in range(len(origin)):
             spare[path] = bits[row, origin[path]]

@@ -31,17 +31,19 @@ def transform(bits: Bits) -> Bits:
 
 @dataclass(frozen=True)
 class PolarCode:
-    """A mother code of ``len(carries_data)`` bits, shortened to its first ``coded_bits``."""
+    """A mother code of `len(carries_data)` bits, shortened to its first `coded_bits`."""
 
     coded_bits: int
     carries_data: NDArray[np.bool_]
     carries_parity: NDArray[np.bool_]
 
     def encode(self, frame: bytes) -> Bits:
-        """Return the ``coded_bits`` bits that stand for a frame."""
+        """Return the `coded_bits` bits that stand for a frame."""
         data = np.unpackbits(np.frombuffer(frame, np.uint8))
         parity = np.convolve(data, _PARITY_FILTER).astype(np.uint8) & 1
-        inputs = parity[np.cumsum(self.carries_data)] * self.carries_parity
+        inputs: Bits = np.where(
+            self.carries_parity, parity[np.cumsum(self.carries_data)], np.uint8(0)
+        )
         inputs[self.carries_data] = data
         return transform(inputs)[: self.coded_bits]
 

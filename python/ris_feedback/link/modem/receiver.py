@@ -36,7 +36,7 @@ Check = Callable[[bytes], bool]
 
 
 class Burst(NamedTuple):
-    """A decoded burst. Where ``valid`` is false, ``frame`` is a best guess that failed the check."""
+    """A decoded burst. Unless `valid`, its frame is a best guess that failed the check."""
 
     frame: bytes
     valid: bool
@@ -46,7 +46,7 @@ class Burst(NamedTuple):
 
 
 def choose_frame(soft: Floats, check: Check) -> tuple[bytes, bool]:
-    """Decode unscrambled soft bits. Return the likeliest frame that passes, or a guess and False."""
+    """Decode unscrambled soft bits. Return a frame, and whether it passed the check."""
     (quick,) = list_decoder.decode(soft, 1, 1)
     if check(quick):
         return quick, True
@@ -122,7 +122,7 @@ class Receiver:
         return self._origin + len(self._samples)
 
     def _end(self, head: Head) -> int:
-        """Return the index by which a head's burst has arrived. The pulse's decay is not awaited."""
+        """Return the index by which enough of a head's burst has arrived."""
         return int(head.position) + (burst_symbols(head.frame_bytes) + 2) * self._sps
 
     def _next_start(self, head: Head) -> int:
@@ -212,7 +212,7 @@ def _snr_db(symbols: Samples, signs: Floats, frequency: float) -> float:
     """Return Es/N0 from symbols whose signs are known. Echoes count as noise."""
     gain = symbols.real @ signs / len(signs)
     error = symbols - gain * signs
-    # Taking the mean off a burst leaves a small tone where DC was, which is not the channel's doing.
+    # Taking the mean off a burst leaves a small tone where DC was. It is not the channel's.
     tone = np.exp(-2j * np.pi * (0.25 + frequency) * np.arange(len(signs)))
     noise = np.vdot(error, error).real - abs(np.vdot(tone, error)) ** 2 / len(signs)
     return float(10 * np.log10((gain**2 + 1e-12) * (len(signs) - 2) / max(noise, 1e-12)))

@@ -1,6 +1,6 @@
 """Monte Carlo runs of the modem over a simulated radio channel, without GNU Radio."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,21 +8,23 @@ import numpy as np
 from scipy import fft
 
 from .polar import polar_code
-from .receiver import Receiver, choose_frame
+from .receiver import Check, Receiver, choose_frame
 from .waveform import Modulator, Samples
 
 SAMPLE_RATE = 1e6
-_BATCH = 50  # frames between looks at the error count
+_BATCH = 200  # frames between looks at the error count
 
 
 @dataclass(frozen=True)
 class Impairments:
-    """What the radios do to a burst at 1 MS/s. Each burst draws its own, uniformly within these limits."""
+    """What radios do at 1 MS/s. Each burst draws its offsets uniformly within these limits."""
 
     frequency_offset_hz: float = 40e3
     clock_ppm: float = 50.0
+    phase: float = np.pi
     echo: float = 0.0  # amplitude, one sample late, at any phase
     dc_offset: float = 0.0  # in multiples of the noise's amplitude
+    gap: tuple[int, int] = (0, 400)  # samples before each burst
 
 
 class ErrorCount(NamedTuple):
@@ -53,7 +55,7 @@ def distort(
 ) -> Samples:
     """Return a burst as a receiver sees it, at the same energy and without noise.
 
-    ``frequency`` is in cycles a sample and ``delay`` in samples, below one.
+    `frequency` is in cycles a sample and `delay` in samples, below one.
     """
     size = fft.next_fast_len(len(burst) + 8)
     # Eightfold oversampling makes linear interpolation good to -60 dB.
@@ -69,35 +71,46 @@ def distort(
     out *= (
         np.exp(1j * (2 * np.pi * frequency * count + phase))
         * np.linalg.norm(burst)
-        / np.linalg.norm(out)
+        / (np.linalg.norm(out) or 1)
     )
     return out
 
 
-def send(
-    frames: list[bytes], esn0_db: float, impairments: Impairments, rng: np.random.Generator
-) -> list[bytes]:
-    """Send frames as one stream with random gaps, and return those received, in order.
-
-    The frames' own check is stood in for by one that knows them, so that no run depends on a codec.
-    """
-    modulator = Modulator()
-    gain = np.float32(np.sqrt(10 ** (esn0_db / 10) / modulator.symbol_energy))
+def through_channel(
+    bursts: Iterable[Samples], impairments: Impairments, rng: np.random.Generator
+) -> Samples:
+    """Return the bursts as one stream, with random gaps and delays, in noise of unit power."""
     pieces = []
-    for frame in frames:
+    for burst in bursts:
         offset, clock, phase, echo_phase = rng.uniform(-1, 1, 4)
-        burst = distort(
-            gain * modulator.modulate(frame),
+        received = distort(
+            burst,
             frequency=offset * impairments.frequency_offset_hz / SAMPLE_RATE,
             clock_ppm=clock * impairments.clock_ppm,
             delay=rng.random(),
-            phase=np.pi * phase,
+            phase=phase * impairments.phase,
             echo=impairments.echo * np.exp(1j * np.pi * echo_phase),
         )
-        pieces += [np.zeros(rng.integers(400), np.complex64), burst]
+        pieces += [np.zeros(rng.integers(*impairments.gap), np.complex64), received]
     stream = np.concatenate(pieces)
-    stream += complex_noise(len(stream), rng) + np.complex64(impairments.dc_offset)
-    receiver = Receiver(set(frames).__contains__, SAMPLE_RATE)
+    return stream + complex_noise(len(stream), rng) + np.complex64(impairments.dc_offset)
+
+
+def send(
+    frames: list[bytes],
+    esn0_db: float,
+    impairments: Impairments,
+    rng: np.random.Generator,
+    check: Check | None = None,
+) -> list[bytes]:
+    """Send frames through the modem and return those received, in order.
+
+    Frames of random bytes need no `check`: one that knows them stands in.
+    """
+    modulator = Modulator()
+    gain = np.float32(np.sqrt(10 ** (esn0_db / 10) / modulator.symbol_energy))
+    stream = through_channel((gain * modulator.modulate(f) for f in frames), impairments, rng)
+    receiver = Receiver(check or set(frames).__contains__, SAMPLE_RATE)
     return [burst.frame for burst in receiver.feed(stream) if burst.valid]
 
 
@@ -121,7 +134,7 @@ def count_errors(
     errors: int = 100,
     max_frames: int = 100_000,
 ) -> ErrorCount:
-    """Send random frames through ``link`` until ``errors`` are lost or ``max_frames`` are sent."""
+    """Send random frames through `link` until `errors` are lost or `max_frames` are sent."""
     sent = lost = 0
     while lost < errors and sent < max_frames:
         frames = [rng.bytes(frame_bytes) for _ in range(min(_BATCH, max_frames - sent))]

@@ -95,7 +95,7 @@ class Synchronizer:
 
 
 def _carrier(symbols: Samples) -> tuple[Floats, float]:
-    """Return each symbol's carrier phase, up to a half turn, and the frequency in cycles a symbol."""
+    """Return each symbol's carrier phase, up to a half turn, and the cycles a symbol."""
     groups = np.add.reduceat(symbols * symbols, np.arange(0, len(symbols), _GROUP))
     size = 8 << len(groups).bit_length()
     reach = int(2 * _FINE_RANGE * _GROUP * size) + 1
@@ -159,7 +159,7 @@ def _to_baseband(samples: Samples, frequency: float) -> tuple[Floats, Floats]:
 def _matched_filter(
     real: Floats, imag: Floats, filters: Floats, first: float, step: float, count: int
 ) -> Samples:
-    """Filter at the positions ``first + k·step`` and undo each symbol's quarter turn."""
+    """Filter at the positions `first + k·step` and undo each symbol's quarter turn."""
     symbols = np.empty(count, np.complex64)
     taps = filters.shape[1]
     turn = 1 + 0j

@@ -82,7 +82,7 @@ def root_raised_cosine(time: NDArray[np.floating]) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Modulator:
-    """Turns frames into complex baseband bursts whose magnitude never passes ``amplitude``."""
+    """Turns frames into complex baseband bursts whose magnitude never passes `amplitude`."""
 
     samples_per_symbol: int = 4
     amplitude: float = DEFAULT_AMPLITUDE
@@ -119,7 +119,7 @@ class Modulator:
         return self.shape(burst_signs(frame))
 
     def shape(self, signs: Floats) -> Samples:
-        """Return the samples for any signs. The first peaks ``PULSE_REACH`` symbols in."""
+        """Return the samples for any signs. The first peaks `PULSE_REACH` symbols in."""
         pad = 2 * PULSE_REACH
         symbols = np.zeros(len(signs) + 2 * pad, np.complex64)
         symbols[pad:-pad] = signs * np.array([1, 1j, -1, -1j])[np.arange(len(signs)) % 4]
