@@ -51,7 +51,7 @@ def apart(function: Callable[[Any], Result], argument: Any) -> Result:
     """Call in a process of its own, because the examples' graphs never free their buffers."""
     for name in ("packet_tx", "packet_rx"):
         example(name)  # Compiled once, before the fork.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), signal.alarm, (15,)) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), signal.alarm, (5,)) as pool:
         return pool.submit(function, argument).result()
 
 
@@ -149,11 +149,15 @@ class StockLink:
             np.sqrt(10 ** (energy_db / 10) / np.mean(np.sum(np.abs(bursts) ** 2, axis=1)))
         )
         flush = np.zeros(20_000, np.complex64)
-        for _ in range(3):  # A false header can crash or hang it. That is not held against it.
+        received: list[bytes] = []
+        # A false header or a phase slip can end reception for good. That is not held against it.
+        for _ in range(4):
             stream = through_channel([*(gain * burst for burst in bursts), flush], impairments, rng)
             with contextlib.suppress(BrokenProcessPool):
-                return apart(self.demodulate, stream / gain)
-        return []
+                received = apart(self.demodulate, stream / gain)
+            if set(received) & set(messages[-3:]):
+                break
+        return received
 
 
 # The payload's phase loop never hears the preamble's phase, so it is given a phase of zero.

@@ -10,6 +10,7 @@ from ...errors import RisError
 from . import list_decoder
 from .detector import Detector
 from .polar import CODED_BITS_PER_BYTE
+from .snr import blind_snr, snr_db
 from .synchronizer import Head, Synchronizer
 from .waveform import (
     HEAD_SYMBOLS,
@@ -20,6 +21,7 @@ from .waveform import (
     Samples,
     burst_signs,
     burst_symbols,
+    head_signs,
 )
 
 PATHS = 32
@@ -95,7 +97,9 @@ class Receiver:
         self._head_samples = (HEAD_SYMBOLS + PULSE_REACH) * samples_per_symbol
         self._check: Check | None = lambda _: False
         self.reset()
-        self.feed(modulator.modulate(bytes(8)))  # compiles every kernel
+        burst = modulator.modulate(bytes(8))
+        self.feed(burst)  # compiles the kernels
+        blind_snr(burst)
         self.reset()
         self._check = check
 
@@ -190,29 +194,17 @@ class Receiver:
         local = head._replace(position=head.position - self._origin)
         symbols, frequency = self._synchronizer.read_burst(self._samples, local)
         data = symbols[HEAD_SYMBOLS:]
-        soft = data.real * SCRAMBLER[: len(data)]
-        # The quadrature axis holds half of the noise and nothing else.
-        snr = (soft @ soft / (data.imag @ data.imag + 1e-9) - 1) / 2
         clear = head.match >= _CLEAR_MATCH
-        if snr < _LIKELY_SNR and not clear:
+        if not clear and blind_snr(data) < _LIKELY_SNR:
             return None
+        soft = data.real * SCRAMBLER[: len(data)]
         if self._check is None:
             frame, valid = list_decoder.decode(soft, PATHS, 1)[0], clear
         else:
             frame, valid = choose_frame(soft, self._check)
         if not (valid or clear):
             return None
-        signs = burst_signs(frame) if valid else burst_signs(frame)[:HEAD_SYMBOLS]
+        signs = burst_signs(frame) if valid else head_signs(len(frame))
         start = round(head.position) - PULSE_REACH * self._sps
-        snr_db = _snr_db(symbols[: len(signs)], signs, frequency)
-        return Burst(frame, valid, snr_db, float(frequency * self._symbol_rate), start)
-
-
-def _snr_db(symbols: Samples, signs: Floats, frequency: float) -> float:
-    """Return Es/N0 from symbols whose signs are known. Echoes count as noise."""
-    gain = symbols.real @ signs / len(signs)
-    error = symbols - gain * signs
-    # Taking the mean off a burst leaves a small tone where DC was. It is not the channel's.
-    tone = np.exp(-2j * np.pi * (0.25 + frequency) * np.arange(len(signs)))
-    noise = np.vdot(error, error).real - abs(np.vdot(tone, error)) ** 2 / len(signs)
-    return float(10 * np.log10((gain**2 + 1e-12) * (len(signs) - 2) / max(noise, 1e-12)))
+        offset_hz = float(frequency * self._symbol_rate)
+        return Burst(frame, valid, snr_db(symbols, signs, frequency), offset_hz, start)

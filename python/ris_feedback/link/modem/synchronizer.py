@@ -2,8 +2,11 @@
 
 Nothing here is a feedback loop. Each estimate uses the whole burst at once, so no symbols are
 spent on settling. Squaring a BPSK symbol removes its data, which lets every symbol act as a pilot.
+
+BLAS is avoided: on arrays this small its threads only spin, on cores that the flowgraph needs.
 """
 
+from statistics import linear_regression
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +29,7 @@ from .waveform import (
 
 _DELAYS = 32  # matched filters for each sample of delay
 _HEAD_TRIALS = np.linspace(-0.003, 0.003, 7)  # cycles a symbol, around the detector's frequency
-_HEAD_TURNS = np.exp(-2j * np.pi * np.outer(np.arange(HEAD_SYMBOLS), _HEAD_TRIALS)).astype(
-    np.complex64
-)
+_LENGTH_COLUMNS = np.ascontiguousarray(LENGTH_WORDS.T)
 _FINE_RANGE = 0.003  # cycles a symbol, around the head's frequency
 _GROUP = 8  # squared symbols that are summed before the fine frequency search
 _PHASE_WINDOW = 48  # groups over which a long burst's wandering phase is averaged
@@ -58,14 +59,8 @@ class Synchronizer:
         """Choose the length word, and a finer frequency, that best continue a preamble."""
         baseband, start = self._cut(samples, peak.position, HEAD_SYMBOLS, peak.frequency)
         symbols = _matched_filter(*baseband, self._filters, start, float(self._sps), HEAD_SYMBOLS)
-        trials = (symbols[:, None] * _HEAD_TURNS).view(np.float32)
-        sums = PREAMBLE @ trials[: len(PREAMBLE)] + LENGTH_WORDS @ trials[len(PREAMBLE) :]
-        fits = np.abs(sums.view(np.complex64))
-        word, trial = divmod(int(fits.argmax()), len(_HEAD_TRIALS))
-        match = float(fits[word, trial]) ** 2 / (
-            HEAD_SYMBOLS * np.vdot(symbols, symbols).real + 1e-30
-        )
-        return Head(peak.position, peak.frequency + _HEAD_TRIALS[trial], word + 1, float(match))
+        word, offset, match = _fit_head(symbols, PREAMBLE, _LENGTH_COLUMNS)
+        return Head(peak.position, peak.frequency + offset, word + 1, match)
 
     def read_burst(self, samples: Samples, head: Head) -> tuple[Samples, float]:
         """Return all of a burst's symbols, turned onto the real axis, and its frequency."""
@@ -81,7 +76,7 @@ class Synchronizer:
         symbols = symbols_at(*_timing(symbols, symbols_at(0.5), phase))
         phase, offset = _carrier(symbols)
         symbols *= _phasors(-phase)
-        if symbols.real[:HEAD_SYMBOLS] @ head_signs(head.frame_bytes) < 0:
+        if (symbols.real[:HEAD_SYMBOLS] * head_signs(head.frame_bytes)).sum() < 0:
             symbols = -symbols
         return symbols, head.frequency + offset
 
@@ -126,8 +121,8 @@ def _timing(on_time: Samples, late: Samples, phase: Floats) -> tuple[float, floa
         return float(np.angle(errors.sum())) / np.pi, 0.0
     edges = np.arange(parts) * len(errors) // parts
     delays = np.angle(np.add.reduceat(errors, edges)) / np.pi
-    drift, delay = np.polyfit(edges + len(errors) / parts / 2, delays, 1)
-    return float(delay), float(drift)
+    drift, delay = linear_regression((edges + len(errors) / parts / 2).tolist(), delays.tolist())
+    return delay, drift
 
 
 def _phasors(angles: NDArray[np.floating]) -> Samples:
@@ -135,6 +130,27 @@ def _phasors(angles: NDArray[np.floating]) -> Samples:
     out = np.empty(len(angles), np.complex64)
     out.real, out.imag = np.cos(angles), np.sin(angles)
     return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _fit_head(symbols: Samples, preamble: Floats, words: Floats) -> tuple[int, float, float]:
+    """Return the column of `words` and the frequency that fit best, and how well they match."""
+    best = (0, 0.0, 0.0)
+    energy = len(symbols) * np.sum(symbols.real**2 + symbols.imag**2) + 1e-30
+    for offset in _HEAD_TRIALS:
+        turned = symbols * np.exp(-2j * np.pi * offset * np.arange(len(symbols)))
+        known = np.sum(turned[: len(preamble)] * preamble)
+        real = np.full(words.shape[1], known.real, np.float32)
+        imag = np.full(words.shape[1], known.imag, np.float32)
+        for k, symbol in enumerate(turned[len(preamble) :].astype(np.complex64)):
+            for word in range(len(real)):
+                real[word] += words[k, word] * symbol.real
+                imag[word] += words[k, word] * symbol.imag
+        fits = real * real + imag * imag
+        word = int(fits.argmax())
+        if fits[word] / energy > best[2]:
+            best = (word, offset, fits[word] / energy)
+    return best
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -124,4 +124,5 @@ class Modulator:
         symbols = np.zeros(len(signs) + 2 * pad, np.complex64)
         symbols[pad:-pad] = signs * np.array([1, 1j, -1, -1j])[np.arange(len(signs)) % 4]
         windows = np.lib.stride_tricks.sliding_window_view(symbols, pad + 1)
-        return (np.ascontiguousarray(windows) @ self._taps).ravel()
+        # Not a matrix product, which would wake the threads of BLAS.
+        return np.einsum("kw,ws->ks", windows, self._taps).ravel()
