@@ -30,6 +30,7 @@ class _Cells(msgspec.Struct, forbid_unknown_fields=True):
     """The fields of a Panel, beside its size, that decoding depends on."""
 
     pitch: float = 0.5
+    aspect: float = 1.0
     states: tuple[tuple[float, float], ...] = ()
     dead: tuple[int, ...] = ()
     offsets: tuple[float, ...] = ()

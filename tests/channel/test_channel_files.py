@@ -34,7 +34,7 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("count", [1, 1100])
 def test_what_simulate_writes_reads_back_with_its_panel(tmp_path, monkeypatch, limit, count):
     monkeypatch.setattr(mat_writer, "MAX_MAT5_VALUES", limit)
-    scenario, path = preset(panel=Panel(2, 8, pitch=0.3)), tmp_path / "site.mat"
+    scenario, path = preset(panel=Panel(2, 8, pitch=0.3, aspect=0.7)), tmp_path / "site.mat"
     mat_writer.save_links(path, simulate(scenario, count), count, scenario.panel)
     assert scipy.io.matlab.matfile_version(path)[0] == (1 if limit else 2)
     assert open_channels(path).panel == scenario.panel

@@ -121,8 +121,8 @@ def _open_links(
 
     stated = None
     if "panel" in named:
-        rows, cols, pitch = _whole(named["panel"]).ravel()
-        stated = Panel(int(rows), int(cols), float(pitch))
+        rows, cols, pitch, aspect = _whole(named["panel"]).ravel()
+        stated = Panel(int(rows), int(cols), float(pitch), aspect=float(aspect))
     return ChannelFile(path, _fitting_panel(path, cells, stated, panel), count, read)
 
 

@@ -21,11 +21,11 @@ _MAT73_HEADER = b"MATLAB 7.3 MAT-file, written by gr-ris".ljust(116) + bytes(8) 
 def save_links(path: PathLike, batches: Iterable[Links], count: int, panel: Panel) -> None:
     """Write H (cells, 1, count), G (1, cells, count), D (1, 1, count) and `panel`.
 
-    `panel` is [rows, cols, pitch], since SimRIS's own variables leave the shape open.
+    `panel` is [rows, cols, pitch, aspect], since SimRIS's own variables leave the shape open.
     """
     # Both formats are column-major, so the axes are reversed here.
     shapes = {"H": (count, 1, panel.cells), "G": (count, panel.cells, 1), "D": (count, 1, 1)}
-    geometry = np.array([[panel.rows], [panel.cols], [panel.pitch]])
+    geometry = np.array([[panel.rows], [panel.cols], [panel.pitch], [panel.aspect]])
     write = _write_mat5 if count * panel.cells <= MAX_MAT5_VALUES else _write_mat73
     with atomic_write(path) as partial:
         write(partial, _slices(batches, shapes), shapes, geometry)
