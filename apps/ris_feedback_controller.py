@@ -1,0 +1,49 @@
+#!/usr/bin/env python3
+"""The RIS controller: receive a base station's frames, and apply their patterns to a panel."""
+
+import argparse
+from pathlib import Path
+
+from gnuradio import ris
+from gnuradio.ris.radio.running import run_station, silence
+
+from ris_feedback.cli import driver_options, options, radio_options, run_program
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    radio_options.add_link_options(parser, transmit=False)
+    run = radio_options.add_run_options(parser)
+    run.add_argument("--seed", type=int, default=0, help="of --test (default: %(default)s)")
+    run.add_argument(
+        "--count",
+        type=options.positive,
+        help="end after this many updates; with --test, the number that the base station sends",
+    )
+    run.add_argument(
+        "--idle",
+        type=radio_options.seconds,
+        metavar="SECONDS",
+        help="end when frames have come, and then none for this long",
+    )
+    options.add_codec_options(parser)
+    options.add_panel_options(parser)
+    driver_options.add_driver_options(parser)
+    return parser
+
+
+def run(args: argparse.Namespace) -> int:
+    link = radio_options.link_from(args)
+    panel = options.panel_from(args, driver_options.driver_panel(args))
+    frame_format = ris.FrameFormat(options.codec_from(args, panel), ris.read_key(args.key))
+    tester = ris.link_tester(frame_format, args.seed, args.count or 0) if args.test else None
+    sink = ris.phase_sink(panel, **driver_options.sink_arguments(args))
+    graph = ris.controller(sink, frame_format, link, tester)
+    silent = silence(graph, args.idle)
+    return run_station(
+        graph, args, lambda: silent() or bool(args.count and graph.has_handled(args.count))
+    )
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program(Path(__file__).name, run, make_parser().parse_args()))

@@ -1,0 +1,106 @@
+"""Shapes bursts into what a radio sends at once."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from ris_feedback.errors import RisError
+
+LENGTH_TAG = "packet_len"
+BURSTS_TAG = "bursts"
+"""Beside a train's length tag: how many bursts it holds."""
+GUARD_SECONDS = 100e-6
+"""Silence at each end of a transmission, while the radio's switch and filters settle."""
+MIN_TRAIN_SAMPLES = 4096
+BUFFERS_IN_DRIVER = 5
+"""Buffers that may still wait between the driver and the antenna when the stream is closed."""
+SLACK = 1.001
+"""Running a little slow keeps a radio with a slow clock from building up a queue."""
+NAP_SECONDS = 0.001
+
+
+def check_sample_rate(sample_rate: float) -> float:
+    if not 0 < sample_rate < math.inf:
+        raise RisError(f"a sample rate is a positive number, not {sample_rate}")
+    return sample_rate
+
+
+class burst_pacer(gr.basic_block):
+    """Tagged bursts in, and tagged trains of bursts out, each filling whole driver buffers.
+
+    Some drivers hold samples back until a buffer is full, and others spend a whole buffer on each
+    burst. So a lone burst is padded and goes at once, and those that come while a train is on the
+    air share the next one. No queue forms in the driver, where updates would grow stale.
+
+    `buffer_samples` is asked while the flowgraph runs, since drivers know it no sooner.
+    """
+
+    def __init__(self, sample_rate: float, buffer_samples: Callable[[], int] = lambda: 1) -> None:
+        super().__init__("burst_pacer", [np.complex64], [np.complex64])
+        self.set_tag_propagation_policy(gr.TPP_DONT)
+        self._sample_rate = check_sample_rate(sample_rate)
+        self._buffer_samples = buffer_samples
+        self._key = pmt.intern(LENGTH_TAG)
+        self._guard = math.ceil(GUARD_SECONDS * sample_rate)
+        self._pieces: list[np.ndarray] = []  # Of the burst that is coming in.
+        self._missing = 0
+        self._bursts: list[np.ndarray] = []
+        self._train = np.zeros(0, np.complex64)
+        self._air_free_at = self._drained_at = 0.0
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        # Asking for no input keeps the flowgraph from ending before the last burst has left.
+        busy = len(self._train) or self._bursts or time.monotonic() < self._drained_at
+        return [0 if busy else 1]
+
+    def general_work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
+        taken = self._gather(inputs[0])
+        self.consume(0, taken)
+        if self._bursts and not len(self._train) and time.monotonic() >= self._air_free_at:
+            self._depart()
+        count = min(len(self._train), len(outputs[0]))
+        outputs[0][:count], self._train = self._train[:count], self._train[count:]
+        if not (taken or count):
+            time.sleep(NAP_SECONDS)
+        return count
+
+    def _gather(self, samples: np.ndarray) -> int:
+        """Take bursts while the next train has room, and return how many samples were used."""
+        room = max(self._buffer_samples(), MIN_TRAIN_SAMPLES) - 2 * self._guard
+        room -= sum(map(len, self._bursts))
+        taken = 0
+        while taken < len(samples):
+            if not self._missing:
+                tags = self.get_tags_in_window(0, taken, len(samples), self._key)
+                if not tags:  # Samples outside any burst are not sent.
+                    return len(samples)
+                tag = min(tags, key=lambda tag: tag.offset)
+                taken, length = tag.offset - self.nitems_read(0), max(pmt.to_long(tag.value), 1)
+                if self._bursts and length > room:
+                    break
+                self._missing, room = length, room - length
+            piece = samples[taken : taken + self._missing].copy()
+            self._pieces.append(piece)
+            self._missing -= len(piece)
+            taken += len(piece)
+            if not self._missing:
+                self._bursts.append(np.concatenate(self._pieces))
+                self._pieces.clear()
+        return taken
+
+    def _depart(self) -> None:
+        bursts, buffer = np.concatenate(self._bursts), self._buffer_samples()
+        length = buffer * math.ceil((len(bursts) + 2 * self._guard) / buffer)
+        self._train = np.zeros(length, np.complex64)
+        self._train[self._guard : self._guard + len(bursts)] = bursts
+        for key, value in ((LENGTH_TAG, length), (BURSTS_TAG, len(self._bursts))):
+            self.add_item_tag(0, self.nitems_written(0), pmt.intern(key), pmt.from_long(value))
+        self._bursts.clear()
+        # A nap that overran is made up for, so that trains can fill the air.
+        start = max(self._air_free_at, time.monotonic() - 2 * NAP_SECONDS)
+        self._air_free_at = start + SLACK * length / self._sample_rate
+        self._drained_at = self._air_free_at + BUFFERS_IN_DRIVER * buffer / self._sample_rate

@@ -1,0 +1,72 @@
+"""Samples to and from SigMF recordings."""
+
+import logging
+
+import numpy as np
+from gnuradio import gr
+
+from ris_feedback.errors import RisError
+from ris_feedback.files import PathLike
+
+from .pacer import check_sample_rate
+
+log = logging.getLogger("gnuradio.ris")
+
+WORK_DONE = -1
+
+
+class sigmf_sink(gr.sync_block):
+    """Complex samples in. The recording appears when the flowgraph ends, or not at all."""
+
+    def __init__(
+        self, path: PathLike, sample_rate: float = 1e6, frequency: float | None = None
+    ) -> None:
+        from ris_feedback.link.recordings import RecordingWriter
+
+        super().__init__("sigmf_sink", [np.complex64], None)
+        self.last_error: str | None = None
+        self.address = str(path)
+        self._writer = RecordingWriter(path, check_sample_rate(sample_rate), frequency)
+
+    def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
+        try:
+            self._writer.write(inputs[0])
+        except RisError as error:
+            _fail(self, error)
+            return WORK_DONE
+        return len(inputs[0])
+
+    def stop(self) -> bool:
+        try:
+            self._writer.close()
+        except RisError as error:
+            _fail(self, error)
+        return True
+
+
+class sigmf_source(gr.sync_block):
+    """Complex samples out, as fast as they are taken. The flowgraph ends with the recording."""
+
+    def __init__(self, path: PathLike) -> None:
+        from ris_feedback.link.recordings import RecordingReader
+
+        super().__init__("sigmf_source", None, [np.complex64])
+        self.last_error: str | None = None
+        self.address = str(path)
+        self._reader = RecordingReader(path)
+        self.sample_rate = self._reader.sample_rate
+        """None if the recording does not say."""
+
+    def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
+        try:
+            samples = self._reader.read(len(outputs[0]))
+        except RisError as error:
+            _fail(self, error)
+            return WORK_DONE
+        outputs[0][: len(samples)] = samples
+        return len(samples) or WORK_DONE
+
+
+def _fail(block: sigmf_sink | sigmf_source, error: RisError) -> None:
+    block.last_error = str(error)
+    log.warning("%s: %s", block.name(), error)

@@ -1,0 +1,65 @@
+"""What the socket blocks share. ZeroMQ loads only when one of them is made."""
+
+import logging
+import threading
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from ris_feedback.errors import RisError
+from ris_feedback.files import PathLike
+
+if TYPE_CHECKING:
+    from ris_feedback.link.sockets import ReceivingSocket, SendingSocket
+
+log = logging.getLogger("gnuradio.ris")
+
+POLL_SECONDS = 0.05
+
+
+class Outlet:
+    """A sending socket that counts frames as `sent` or `unsent`."""
+
+    def __init__(
+        self, address: str, curve: PathLike | None, listen: bool, wait: float, counts: Counter[str]
+    ) -> None:
+        from ris_feedback.link.key_files import read_curve_keys
+        from ris_feedback.link.sockets import SendingSocket
+
+        self.socket = SendingSocket(address, read_curve_keys(curve, "base-station"), listen)
+        self._counters = counts
+        self._flowing = True
+        self._wait = wait
+        self.socket.has_peer(wait)
+
+    def start(self) -> None:
+        if self.socket.closed:
+            reopen(self.socket)
+            self.socket.has_peer(self._wait)
+
+    def send(self, data: bytes, stopping: threading.Event | None, frames: int = 1) -> None:
+        """Wait for a slow peer until `stopping`, or not at all for None. Never wait for no peer."""
+        sent = self.socket.send(data)
+        while not sent and stopping and not stopping.is_set() and self.socket.has_peer():
+            sent = self.socket.send(data, POLL_SECONDS)
+        self._counters["sent" if sent else "unsent"] += frames
+        flowing = sent or self.socket.has_peer()
+        if self._flowing and not flowing:
+            log.warning("no controller at %s: updates are dropped for now", self.socket.address)
+        self._flowing = flowing
+
+
+def reopen(socket: "ReceivingSocket | SendingSocket") -> None:
+    """For a flowgraph that starts again. An error raised in `start` would hang it."""
+    try:
+        socket.open()
+    except RisError as error:
+        log.error("%s", error)
+
+
+def open_inlet(
+    address: str, max_bytes: int, curve: PathLike | None, listen: bool
+) -> "ReceivingSocket":
+    from ris_feedback.link.key_files import read_curve_keys
+    from ris_feedback.link.sockets import ReceivingSocket
+
+    return ReceivingSocket(address, max_bytes, read_curve_keys(curve, "controller"), listen)

@@ -1,0 +1,114 @@
+"""Options of the base station and controller apps, and the summaries that they print."""
+
+import argparse
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+
+from ..link.address import DEFAULT_ADDRESS
+from ..link.scoring import describe
+from ..link.settings import LINKS, LinkSettings
+
+
+def seconds(text: str) -> float:
+    """An argparse type."""
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be 0 or more seconds, not {text}")
+    return float(text)
+
+
+def add_link_options(parser: argparse.ArgumentParser, transmit: bool) -> None:
+    """Options that are not given stay absent, so that `LinkSettings` holds every default."""
+    link = parser.add_argument_group("link")
+    link.add_argument(
+        "--link",
+        choices=LINKS,
+        default=LinkSettings.link,
+        help="frames or samples over ZeroMQ, a radio, or a recording (default: %(default)s)",
+    )
+    link.add_argument("--key", metavar="FILE", help="shared key that authenticates frames")
+
+    def group(title: str) -> argparse._ArgumentGroup:
+        return parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+
+    socket = group("sockets (frames, iq)")
+    socket.add_argument("--address", help=f"the controller's (default: {DEFAULT_ADDRESS})")
+    socket.add_argument("--curve", metavar="FILE", help="this end's keys; needed between hosts")
+    socket.add_argument(
+        "--reverse", action="store_true", help="the base station listens, at --address"
+    )
+    radio = group("radios (soapy, uhd)")
+    radio.add_argument("--radio", metavar="ARGS", help="such as driver=plutosdr, or type=b200")
+    radio.add_argument("--frequency", type=float, metavar="HZ", help="there is no default")
+    default_gain = "the lowest" if transmit else "mid-range"
+    radio.add_argument("--gain", type=float, metavar="DB", help=f"default: {default_gain}")
+    radio.add_argument("--antenna", metavar="PORT", help="default: the radio's own")
+    samples = group("samples (all but frames)")
+    samples.add_argument("--sample-rate", type=float, metavar="HZ", help="default: 1e6")
+    samples.add_argument("--samples-per-symbol", type=int, metavar="N", help="default: 4")
+    samples.add_argument(
+        "--recording", metavar="FILE", help=f"sigmf: the file to {'write' if transmit else 'read'}"
+    )
+    if transmit:
+        socket.add_argument(
+            "--wait",
+            type=seconds,
+            metavar="SECONDS",
+            help=f"for the controller, before starting (default: {LinkSettings.wait:g})",
+        )
+    else:
+        samples.add_argument("--record", metavar="FILE", help="also keep the samples, as SigMF")
+        samples.add_argument(
+            "--max-offset", type=float, metavar="HZ", help="default: 16%% of the symbol rate"
+        )
+
+
+def link_from(args: argparse.Namespace) -> LinkSettings:
+    names = (field.name for field in fields(LinkSettings))
+    return LinkSettings(**{name: getattr(args, name) for name in names if name in args})
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("run")
+    group.add_argument(
+        "--test", action="store_true", help="measure the link with the sequence that --seed gives"
+    )
+    group.add_argument("--duration", type=seconds, metavar="SECONDS", help="end after this long")
+    group.add_argument(
+        "--every", type=seconds, metavar="SECONDS", help="also print the summary this often"
+    )
+    group.add_argument("--json", action="store_true", help="print summaries as lines of JSON")
+    return group
+
+
+_COUNTS = {
+    "frames": ("sent", "unsent", "superseded", "malformed"),
+    "received": ("accepted", "missed", "damaged", "stale", "unknown_switch", "malformed"),
+    "panel": ("applied", "superseded", "failed"),
+}
+
+
+def print_summary(summary: Mapping[str, float], as_json: bool) -> None:
+    """Print the summary of a base station, of a controller or of a link test."""
+    if as_json:
+        print(json.dumps(summary), flush=True)
+        return
+    if "frame_error_rate" in summary and summary["sent"]:
+        print(describe(dict(summary)))
+        print(f"frame errors     {summary['frame_error_rate']:.2%}")
+    elif "frame_error_rate" in summary:
+        print(f"frames           none arrived, {summary['damaged']} damaged")
+    else:
+        for title in ("received", "panel") if "accepted" in summary else ("frames",):
+            first, *rest = _COUNTS[title]
+            shown = [first, *(name for name in rest if summary[name])]
+            counts = (f"{summary[name]} {name.replace('_', ' ')}" for name in shown)
+            print(f"{title:16}", ", ".join(counts))
+    if "snr_db" in summary:
+        print(
+            "signal           Es/N0 {snr_db:.1f} dB, {frequency_offset_hz:+,.0f} Hz".format(
+                **summary
+            )
+        )
+    print(end="", flush=True)
