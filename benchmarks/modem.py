@@ -87,14 +87,14 @@ def error_rates(payload_bits: int) -> Figures:
 
 
 def noise_run(samples: int) -> Figures:
-    """Any length of frame may pass here, so this is the worst case."""
-    frame_format, checked = ris.FrameFormat(ris.load_codec("cells")), []
+    frame_format, checked = ris.FrameFormat(ris.load_codec()), []
 
     def check(frame: bytes) -> bool:
         checked.append(len(frame))
         return frame_format.check(frame)
 
-    receiver, rng, valid, held_kb = Receiver(check), np.random.default_rng(0), [], []
+    receiver = Receiver(check, lengths=frame_format.lengths)
+    rng, valid, held_kb = np.random.default_rng(0), [], []
     for _ in range(10):
         for _ in range(samples // 10**6):
             valid += [b.valid for b in receiver.feed(simulation.complex_noise(10**5, rng))]

@@ -164,6 +164,6 @@ class StockLink:
 STOCK_CHANNEL = Impairments(frequency_offset_hz=0, clock_ppm=0, phase=0, gap=(1000, 1400))
 # By payload bits: the best settings that a search of one at a time found, and a level to start at.
 TUNED = {
-    64: (StockLink(True, False, 2, roll_off=0.35, threshold=0.5, loop_scale=0.5), 28.0),
-    256: (StockLink(True, False, 1, roll_off=0.22, threshold=0.5, loop_scale=0.5), 30.5),
+    64: (StockLink(True, False, 2, roll_off=0.5, threshold=0.5, loop_scale=0.25), 28.5),
+    256: (StockLink(True, False, 2, roll_off=0.5, threshold=0.65, loop_scale=0.25), 30.5),
 }

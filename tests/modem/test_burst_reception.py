@@ -77,7 +77,7 @@ def test_weak_bursts_right_after_strong_ones():
 def test_a_burst_comes_out_with_its_last_sample(length, silence, piece, seed):
     frame = np.random.default_rng(seed).bytes(length)
     samples = np.concatenate([np.zeros(silence, np.complex64), MODULATOR.modulate(frame)])
-    (burst,) = receive(Receiver(None, min_frame_bytes=length), samples, piece)
+    (burst,) = receive(Receiver(None, lengths=[length]), samples, piece)
     assert (burst.frame, burst.position) == (frame, silence)
 
 
@@ -134,6 +134,13 @@ def test_failed_bursts_are_reported_once_each():
     )
     bursts = receive(Receiver(lambda _: False), samples, 500)
     assert [(burst.frame, burst.valid) for burst in bursts] == [(frame, False) for frame in frames]
+
+
+@pytest.mark.parametrize("check", [None, lambda _: True])
+def test_a_frame_of_an_unexpected_length_is_read_but_never_valid(check):
+    samples = in_noise(MODULATOR.modulate(b"six by"), 6, np.random.default_rng(8))
+    (burst,) = Receiver(check, lengths=[5, *range(7, 500)]).feed(samples)
+    assert (burst.frame, burst.valid) == (b"six by", False)
 
 
 @pytest.mark.parametrize("esn0_db", [3, 30])

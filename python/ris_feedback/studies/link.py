@@ -77,7 +77,7 @@ def sweep(
             for level, score in scores.items():
                 for sequence, update in zip(sequences, updates, strict=True):
                     score.sent(sequence, update)
-                for data in send(list(frames), level, Impairments(), rng, frame_format.check):
+                for data in send(list(frames), level, Impairments(), rng, frame_format):
                     frame = frame_format.parse(data)
                     score.applied(frame.sequence, codec.decompress([frame.payload])[0])
                 score.close()

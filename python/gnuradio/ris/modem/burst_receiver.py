@@ -37,22 +37,18 @@ class burst_receiver(MessageBlock):
 
         require_sendable(frame_format.max_bytes)
         self.frame_format = frame_format
-        self._lengths = frozenset(frame_format.lengths)
         self._receiver = Receiver(
-            None if frame_format.bare else self._check,
+            None if frame_format.bare else frame_format.check,
             sample_rate,
             samples_per_symbol,
             max_offset_hz,
-            min(self._lengths),
+            frame_format.lengths,
         )
         self._meta = pmt.dict_add(pmt.make_dict(), keys.LIVE, pmt.PMT_T) if live else pmt.PMT_NIL
         self._tag_slack = 8 * samples_per_symbol
         self._sequences: deque[tuple[int, Pmt]] = deque(maxlen=1024)
         self._consumed = 0
         super().__init__({}, ("out", "rejected"), in_sig=[np.complex64])
-
-    def _check(self, frame: bytes) -> bool:
-        return len(frame) in self._lengths and self.frame_format.check(frame)
 
     def general_work(self, input_items: list[np.ndarray], _: list[np.ndarray]) -> int:
         (samples,) = input_items

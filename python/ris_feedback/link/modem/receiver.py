@@ -1,7 +1,7 @@
 """The streaming receiver: samples in, in pieces of any size, and bursts out."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from .snr import blind_snr, snr_db
 from .synchronizer import Head, Synchronizer
 from .waveform import (
     HEAD_SYMBOLS,
+    MAX_FRAME_BYTES,
     PULSE_REACH,
     SCRAMBLER,
     Floats,
@@ -68,7 +69,7 @@ class Receiver:
         sample_rate: Samples a second.
         samples_per_symbol: As at the transmitter.
         max_offset_hz: The largest frequency offset to search. By default 16% of the symbol rate.
-        min_frame_bytes: Bursts of this length or more come out with their own last sample.
+        lengths: The lengths in bytes that a valid frame can have.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class Receiver:
         sample_rate: float = 1e6,
         samples_per_symbol: int = 4,
         max_offset_hz: float | None = None,
-        min_frame_bytes: int = 5,
+        lengths: Collection[int] = range(5, MAX_FRAME_BYTES + 1),
     ) -> None:
         modulator = Modulator(samples_per_symbol)
         if not 0 < sample_rate < math.inf:
@@ -91,11 +92,12 @@ class Receiver:
                 f"{_WIDEST_OFFSET * self._symbol_rate:g} Hz, not {max_offset_hz} Hz"
             )
         self._detector = Detector(samples_per_symbol, offset)
-        self._synchronizer = Synchronizer(samples_per_symbol)
+        self._synchronizer = Synchronizer(samples_per_symbol, lengths)
+        self._lengths = frozenset(lengths)
         # A short search costs as much as a long one, so samples gather while no burst could end.
-        self._min_span = (CODED_BITS_PER_BYTE * min(min_frame_bytes, 8) - 8) * samples_per_symbol
+        self._min_span = (CODED_BITS_PER_BYTE * min(*lengths, 8) - 8) * samples_per_symbol
         self._head_samples = (HEAD_SYMBOLS + PULSE_REACH) * samples_per_symbol
-        self._check: Check | None = lambda _: False
+        self._check: Check | None = None
         self.reset()
         burst = modulator.modulate(bytes(8))
         self.feed(burst)  # compiles the kernels
@@ -198,10 +200,11 @@ class Receiver:
         if not clear and blind_snr(data) < _LIKELY_SNR:
             return None
         soft = data.real * SCRAMBLER[: len(data)]
-        if self._check is None:
-            frame, valid = list_decoder.decode(soft, PATHS, 1)[0], clear
-        else:
+        expected = head.frame_bytes in self._lengths
+        if expected and self._check is not None:
             frame, valid = choose_frame(soft, self._check)
+        else:
+            frame, valid = list_decoder.decode(soft, PATHS, 1)[0], expected and clear
         if not (valid or clear):
             return None
         signs = burst_signs(frame) if valid else head_signs(len(frame))

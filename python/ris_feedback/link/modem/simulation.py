@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
+from ..frames import FrameFormat
 from .polar import polar_code
-from .receiver import Check, Receiver, choose_frame
+from .receiver import Receiver, choose_frame
 from .waveform import Modulator, Samples
 
 SAMPLE_RATE = 1e6
@@ -101,16 +102,20 @@ def send(
     esn0_db: float,
     impairments: Impairments,
     rng: np.random.Generator,
-    check: Check | None = None,
+    frame_format: FrameFormat | None = None,
 ) -> list[bytes]:
     """Send frames through the modem and return those received, in order.
 
-    Frames of random bytes need no `check`: one that knows them stands in.
+    Frames of random bytes need no format: a check that knows them stands in, and the receiver
+    expects any payload of up to 128 bytes, as with the default codec.
     """
     modulator = Modulator()
     gain = np.float32(np.sqrt(10 ** (esn0_db / 10) / modulator.symbol_energy))
     stream = through_channel((gain * modulator.modulate(f) for f in frames), impairments, rng)
-    receiver = Receiver(check or set(frames).__contains__, SAMPLE_RATE)
+    if frame_format is None:
+        receiver = Receiver(set(frames).__contains__, lengths={*range(5, 135), *map(len, frames)})
+    else:
+        receiver = Receiver(frame_format.check, lengths=frame_format.lengths)
     return [burst.frame for burst in receiver.feed(stream) if burst.valid]
 
 

@@ -6,6 +6,7 @@ spent on settling. Squaring a BPSK symbol removes its data, which lets every sym
 BLAS is avoided: on arrays this small its threads only spin, on cores that the flowgraph needs.
 """
 
+from collections.abc import Collection
 from statistics import linear_regression
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from .waveform import (
 _DELAYS = 32  # matched filters for each sample of delay
 _HEAD_TRIALS = np.linspace(-0.003, 0.003, 7)  # cycles a symbol, around the detector's frequency
 _LENGTH_COLUMNS = np.ascontiguousarray(LENGTH_WORDS.T)
+_EXPECTED_LENGTH_WEIGHT = 1.25  # settles close calls; a clean word beats any other 1.79-fold
 _FINE_RANGE = 0.003  # cycles a symbol, around the head's frequency
 _GROUP = 8  # squared symbols that are summed before the fine frequency search
 _PHASE_WINDOW = 48  # groups over which a long burst's wandering phase is averaged
@@ -48,7 +50,9 @@ class Head(NamedTuple):
 class Synchronizer:
     """Matched filtering and carrier recovery at one number of samples a symbol."""
 
-    def __init__(self, samples_per_symbol: int) -> None:
+    def __init__(self, samples_per_symbol: int, lengths: Collection[int]) -> None:
+        self._weights = np.ones(len(LENGTH_WORDS), np.float32)
+        self._weights[np.array(list(lengths)) - 1] = _EXPECTED_LENGTH_WEIGHT
         self._sps = samples_per_symbol
         reach = PULSE_REACH * samples_per_symbol
         delays = (np.arange(_DELAYS)[:, None] + 0.5) / _DELAYS
@@ -59,7 +63,7 @@ class Synchronizer:
         """Choose the length word, and a finer frequency, that best continue a preamble."""
         baseband, start = self._cut(samples, peak.position, HEAD_SYMBOLS, peak.frequency)
         symbols = _matched_filter(*baseband, self._filters, start, float(self._sps), HEAD_SYMBOLS)
-        word, offset, match = _fit_head(symbols, PREAMBLE, _LENGTH_COLUMNS)
+        word, offset, match = _fit_head(symbols, PREAMBLE, _LENGTH_COLUMNS, self._weights)
         return Head(peak.position, peak.frequency + offset, word + 1, match)
 
     def read_burst(self, samples: Samples, head: Head) -> tuple[Samples, float]:
@@ -133,9 +137,11 @@ def _phasors(angles: NDArray[np.floating]) -> Samples:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _fit_head(symbols: Samples, preamble: Floats, words: Floats) -> tuple[int, float, float]:
+def _fit_head(
+    symbols: Samples, preamble: Floats, words: Floats, weights: Floats
+) -> tuple[int, float, float]:
     """Return the column of `words` and the frequency that fit best, and how well they match."""
-    best = (0, 0.0, 0.0)
+    best, best_fit = (0, 0.0, 0.0), 0.0
     energy = len(symbols) * np.sum(symbols.real**2 + symbols.imag**2) + 1e-30
     for offset in _HEAD_TRIALS:
         turned = symbols * np.exp(-2j * np.pi * offset * np.arange(len(symbols)))
@@ -146,10 +152,10 @@ def _fit_head(symbols: Samples, preamble: Floats, words: Floats) -> tuple[int, f
             for word in range(len(real)):
                 real[word] += words[k, word] * symbol.real
                 imag[word] += words[k, word] * symbol.imag
-        fits = real * real + imag * imag
+        fits = (real * real + imag * imag) * weights
         word = int(fits.argmax())
-        if fits[word] / energy > best[2]:
-            best = (word, offset, fits[word] / energy)
+        if fits[word] > best_fit:
+            best, best_fit = (word, offset, fits[word] / weights[word] / energy), fits[word]
     return best
 
 
