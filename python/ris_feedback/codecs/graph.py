@@ -15,9 +15,9 @@ MAX_WORKING_BYTES = 1 << 30
 # Missing on purpose: external data, which reads files; subgraphs and functions, which can loop;
 # and operators from outside the standard.
 _FIELDS: dict[str, dict[int, str | None]] = {
-    "model": {**dict.fromkeys((1, 2, 3, 8)), 7: "graph"},
-    "graph": {**dict.fromkeys((2, 11, 12, 13)), 1: "node", 5: "tensor"},
-    "node": {**dict.fromkeys((1, 2, 3, 6)), 4: "operator", 5: "attribute"},
+    "model": {**dict.fromkeys((1, 2, 3, 4, 5, 6, 8, 14)), 7: "graph"},
+    "graph": {**dict.fromkeys((2, 10, 11, 12, 13)), 1: "node", 5: "tensor"},
+    "node": {**dict.fromkeys((1, 2, 3, 6)), 4: "operator", 5: "attribute", 7: "domain"},
     "attribute": {**dict.fromkeys((1, 2, 3, 4, 7, 8, 9, 20)), 5: "tensor"},
     "tensor": dict.fromkeys((1, 2, 4, 7, 8, 9)),
 }
@@ -59,6 +59,8 @@ def _only_computes(data: bytes, message: str) -> bool:
     """Walks the wire format, so that running a model needs no onnx package."""
     if message == "operator":
         return not data.startswith(_RANDOM_OPERATORS)
+    if message == "domain":
+        return not data
     allowed = _FIELDS[message]
     parsed = Empty.FromString(data)
     for field in UnknownFieldSet(parsed):

@@ -1,6 +1,6 @@
 """Trained networks around a knowledge base, run by ONNX Runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class NeuralCodec(FixedWidthCodec):
         self._warm_up()
 
     def _check_panel(self) -> None:
-        trained = Panel(*self._model.parameters["shape"])
+        trained = Panel(self._model.parameters["rows"], self._model.parameters["cols"])
         if trained.shape != self.panel.shape:
             raise RisError(
                 f"this model is for a {trained} panel, not {self.panel}; "
@@ -82,15 +82,21 @@ class NeuralCodec(FixedWidthCodec):
         self.check_indexes(indexes)
         return self._patterns(indexes[None])[0]
 
-    def compress(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> list[bytes]:
-        return [self.pack(row) for batch in self._split(phases) for row in self._indexes(batch)]
+    def encode_batch(
+        self, phases: np.ndarray, magnitudes: np.ndarray | None = None
+    ) -> Sequence[np.ndarray]:
+        return list(self._in_parts(self._indexes, phases))
 
-    def decompress(self, payloads: Sequence[bytes]) -> np.ndarray:
-        indexes = np.stack([self.unpack(payload) for payload in payloads])
-        return np.concatenate([self._patterns(batch) for batch in self._split(indexes)])
+    def decode_batch(self, messages: Sequence[np.ndarray]) -> np.ndarray:
+        for indexes in messages:
+            self.check_indexes(indexes)
+        return self._in_parts(self._patterns, np.array(messages))
 
-    def _split(self, rows: np.ndarray) -> list[np.ndarray]:
-        return [rows[start : start + self._batch] for start in range(0, len(rows), self._batch)]
+    def _in_parts(self, run: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        if len(rows) <= self._batch:
+            return run(rows)
+        starts = range(0, len(rows), self._batch)
+        return np.concatenate([run(rows[start : start + self._batch]) for start in starts])
 
     def _indexes(self, phases: np.ndarray) -> np.ndarray:
         vectors = self._encoder(phases.astype(np.float32, copy=False))

@@ -14,7 +14,7 @@ class Autoencoder(nn.Module):
     """Sends C indexes that are `width` bits each.
 
     `encoder` maps (count, planes, rows, cols) to (count, C, ...), and `decoder` maps that back.
-    The recipe "power" has two planes, cos θ and sin θ; the others have one, θ/2π. The axes after
+    The recipe "phasor" has two planes, cos θ and sin θ; the others have one, θ/2π. The axes after
     C make up a knowledge base vector. With no such axes, the C values train unquantised and
     each gets a quantiser of its own afterwards.
     """
@@ -39,6 +39,7 @@ class Autoencoder(nn.Module):
         self.code_shape = self._probe()
         self.indexes, self.length = self.code_shape[0], self.code_shape[1:].numel()
         check_message(self.indexes, width)
+        commitment = recipe.commitment or commitment
         self.knowledge_base = (
             KnowledgeBase(width, self.length, commitment) if len(self.code_shape) > 1 else None
         )
@@ -56,6 +57,11 @@ class Autoencoder(nn.Module):
         if output.shape != planes.shape:
             raise RisError(f"the decoder must give {wanted}, not {tuple(output.shape)}")
         return code.shape[1:]
+
+    @property
+    def weights(self) -> int:
+        """The number of parameters, without the knowledge base."""
+        return sum(w.numel() for half in (self.encoder, self.decoder) for w in half.parameters())
 
     def encode(self, phases: torch.Tensor) -> torch.Tensor:
         """Vectors (count, C, K) for radians (count, cells)."""

@@ -54,24 +54,38 @@ class Recipe:
     """How a network is trained. The defaults are the paper's, from its section V."""
 
     name: str
-    objective: str = "nmse"
-    """"nmse" is eq. 12 on θ/2π. "power" maximises received power."""
+    phasors: bool = False
+    """Read and write cos θ and sin θ rather than θ/2π. See `objectives`."""
     mended: bool = False
     """Centre the input, drop the encoder's last ReLU and revive unused knowledge base vectors."""
     knowledge_base_loss: bool = True
     """Add eq. 13."""
+    easing: float = 0
+    """The first share of the steps, over which the quantiser takes hold."""
     half_period: int | None = 20
     """Epochs in which the learning rate falls to zero, then to rise again. None is all of them."""
+    warm_up: int = 0
+    """Steps over which the learning rate rises, as Adam's first ones can shut every ReLU."""
+    commitment: float | None = None
+    """Replaces the network's β."""
     batch: int = 200
 
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("power", objective="power", mended=True, half_period=None),
+        Recipe(
+            "phasor",
+            phasors=True,
+            mended=True,
+            easing=0.2,
+            half_period=None,
+            warm_up=300,
+            commitment=1,
+        ),
         Recipe("paper"),
         Recipe("mended", mended=True),
         Recipe("no-kb-loss", knowledge_base_loss=False),
     )
 }
-DEFAULT_RECIPE = RECIPES["power"]
+DEFAULT_RECIPE = RECIPES["phasor"]

@@ -23,17 +23,8 @@ _EXPORT = threading.Lock()
 """torch's exporter keeps its state in globals."""
 
 
-def export(
-    network: Autoencoder,
-    phases: np.ndarray,
-    width: int | None = None,
-    notes: dict[str, Any] | None = None,
-) -> Model:
-    """The model, with `notes` on how it was made.
-
-    A network without a knowledge base gets quantisers that are fitted to training `phases`
-    (draws, cells), and these can have another `width` than the network's own.
-    """
+def export(network: Autoencoder, phases: np.ndarray, notes: dict[str, Any] | None = None) -> Model:
+    """The model of a network that was trained on `phases`, with `notes` on how it was made."""
     network.eval()
     example = torch.as_tensor(phases[:1], dtype=torch.float32)
     with torch.no_grad():
@@ -41,29 +32,32 @@ def export(
     arrays = {
         "encoder": _graph(network, network.encode, example),
         "decoder": _graph(network, lambda z: network.objective.write(network.decode(z)), vectors),
-        "knowledge_base": _tables(network, phases, width or network.width),
+        "knowledge_base": _tables(network, phases),
     }
     parameters = {
         "network": network.name,
-        "shape": list(network.panel.shape),
+        "rows": network.panel.rows,
+        "cols": network.panel.cols,
         "indexes": network.indexes,
         "common_phase": network.objective.common_phase,
     }
-    weights = sum(
-        w.numel() for half in (network.encoder, network.decoder) for w in half.parameters()
-    )
-    training = {"recipe": asdict(network.recipe), "weights": weights, **(notes or {})}
+    training = {"recipe": asdict(network.recipe), "weights": network.weights, **(notes or {})}
     model = Model("neural", parameters, arrays, training)
     codec_for(model, network.panel, Budget())  # Refuse now what would not load later.
     return model
 
 
 @torch.no_grad()
-def _tables(network: Autoencoder, phases: np.ndarray, width: int) -> np.ndarray:
-    if network.knowledge_base is not None:
-        return network.knowledge_base.vectors.detach().numpy()[None].copy()
+def unquantised_values(network: Autoencoder, phases: np.ndarray) -> np.ndarray:
+    """What the quantisers of a network without a knowledge base are fitted to, (draws, C)."""
     batches = torch.as_tensor(phases[:QUANTISER_DRAWS], dtype=torch.float32).split(200)
-    return scalar_tables(torch.cat([network.encode(b)[..., 0] for b in batches]).numpy(), width)
+    return torch.cat([network.encode(batch)[..., 0] for batch in batches]).numpy()
+
+
+def _tables(network: Autoencoder, phases: np.ndarray) -> np.ndarray:
+    if network.knowledge_base is None:
+        return scalar_tables(unquantised_values(network, phases), network.width)
+    return network.knowledge_base.vectors.detach().numpy()[None].copy()
 
 
 class _Half(nn.Module):

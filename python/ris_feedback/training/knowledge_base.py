@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+_BLOCK = 512
 _LLOYD_ROUNDS = 200
 
 
@@ -12,6 +13,8 @@ class KnowledgeBase(nn.Module):
 
     uses: torch.Tensor
     """How often each vector was chosen since `uses` was last cleared."""
+    grip: torch.Tensor
+    """Training may ease the quantiser in: 0 lets inputs pass as they are, and 1 is the paper's."""
 
     def __init__(self, width: int, length: int, commitment: float) -> None:
         super().__init__()
@@ -19,14 +22,17 @@ class KnowledgeBase(nn.Module):
         self.commitment = commitment
         """The paper's β."""
         self.register_buffer("uses", torch.zeros(2**width, dtype=torch.long))
+        self.register_buffer("grip", torch.ones(()), persistent=False)
 
     @torch.no_grad()
     def nearest(self, inputs: torch.Tensor) -> torch.Tensor:
         """Indexes (n,) for vectors (n, K), by eq. 7."""
-        distances = torch.addmm(self.vectors.square().sum(1), inputs, self.vectors.T, alpha=-2)
-        if distances.is_cpu:  # NumPy vectorises argmin, and torch does not.
-            return torch.from_numpy(distances.numpy().argmin(1))
-        return distances.argmin(1)
+        columns, energies = -2 * self.vectors.T, self.vectors.square().sum(1)
+        if inputs.is_cuda:
+            return torch.addmm(energies, inputs, columns).argmin(1)
+        # NumPy vectorises argmin, which torch does not, and small blocks stay in the cache.
+        blocks = (block.mm(columns).add_(energies) for block in inputs.split(_BLOCK))
+        return torch.from_numpy(np.concatenate([block.numpy().argmin(1) for block in blocks]))
 
     def forward(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The chosen vectors, whose gradient passes straight to `inputs`, and eq. 13's sum."""
@@ -36,7 +42,9 @@ class KnowledgeBase(nn.Module):
         chosen = self.vectors.index_select(0, indexes).view_as(inputs)
         learning = nn.functional.mse_loss(chosen, inputs.detach(), reduction="sum")
         committing = nn.functional.mse_loss(inputs, chosen.detach(), reduction="sum")
-        return inputs + (chosen - inputs).detach(), learning + self.commitment * committing
+        grip = self.grip if self.training else 1
+        penalty = learning + grip * self.commitment * committing
+        return inputs + grip * (chosen - inputs).detach(), penalty
 
     @torch.no_grad()
     def revive(self, inputs: torch.Tensor, rng: np.random.Generator) -> None:

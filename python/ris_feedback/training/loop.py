@@ -1,6 +1,7 @@
 """The one training loop of every network."""
 
 import math
+import threading
 import time
 import zlib
 from dataclasses import asdict
@@ -19,8 +20,10 @@ from .steps import Steps, choose_device, working_on
 
 REVIVAL_STEPS = 50
 REVIVAL_SHARE = 0.8
-"""Vectors are revived in this first share of the epochs, so that the rest can settle them."""
+"""Vectors are revived in this first share of the steps, so that the rest can settle them."""
 CHECKPOINT_SECONDS = 10
+STOP = threading.Event()
+"""Interrupts the training in threads, which Ctrl-C does not reach."""
 
 
 def train(
@@ -45,7 +48,7 @@ def train(
     run = _run_hash(network, [training, validation], epochs, seed)
     path, target = Path(checkpoint) if checkpoint else None, choose_device(device)
     with working_on(target):
-        network.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(target)
         steps = Steps(network, torch.as_tensor(training, device=target))
         held_out = torch.as_tensor(validation, device=target)
         progress, saved_at = Progress(), -math.inf
@@ -68,7 +71,7 @@ def train(
                 bar.set_postfix(figures, refresh=False)
                 bar.update()
         network.load_state_dict(progress.best)
-        network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+        network.cpu().eval()
     return history
 
 
@@ -93,15 +96,21 @@ def _run_hash(network: Autoencoder, data: list[np.ndarray], epochs: int, seed: i
 
 
 def _train_epoch(steps: Steps, epoch: int, epochs: int, rng: np.random.Generator) -> None:
-    network, base = steps.network, steps.network.knowledge_base
-    share = learning_rate_share(epoch, network.recipe.half_period or epochs)
-    steps.rate.fill_(network.learning_rate * share)
+    network, recipe = steps.network, steps.network.recipe
+    rate = network.learning_rate * learning_rate_share(epoch, recipe.half_period or epochs)
     steps.shuffle(rng)
     for start in range(0, steps.per_epoch, REVIVAL_STEPS):
-        if base is not None and network.recipe.mended and epoch < REVIVAL_SHARE * epochs:
-            with torch.no_grad():
-                vectors = network.eval().encode(steps.next_batch())
-            base.revive(vectors, rng)
+        if STOP.is_set():
+            raise KeyboardInterrupt
+        taken = epoch * steps.per_epoch + start
+        steps.rate.fill_(rate * min((taken + REVIVAL_STEPS) / max(recipe.warm_up, 1), 1))
+        done = taken / (epochs * steps.per_epoch)
+        if (base := network.knowledge_base) is not None:
+            if recipe.easing:
+                base.grip.fill_(min(done / recipe.easing, 1) ** 2)
+            if recipe.mended and done < REVIVAL_SHARE:
+                with torch.no_grad():
+                    base.revive(network.eval().encode(steps.next_batch()), rng)
         steps.take(min(REVIVAL_STEPS, steps.per_epoch - start))
 
 

@@ -20,9 +20,11 @@ _SEEDING = threading.Lock()
 def build_network(
     design: Design, panel: Panel, recipe: Recipe = DEFAULT_RECIPE, seed: int = 0
 ) -> Autoencoder:
-    """An untrained network, with the learning rate and the β of the paper's section V."""
+    """An untrained network, whose learning rate and β start from the paper's section V."""
     planes = objective_for(recipe, panel.direct_path).planes
     learning_rate, commitment = (0.003, 0.5) if design.network == "psfnet-h" else (0.002, 0.25)
+    if recipe.phasors and design.network not in RIVALS:
+        learning_rate *= min(2, 32 / design.indexes)  # Wider layers bear smaller steps.
     build = _rival if design.network in RIVALS else _convolutional
     with _seeded(seed):
         return Autoencoder(
@@ -46,7 +48,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 def _rival(design: Design, shape: rivals.Shape, recipe: Recipe) -> tuple[nn.Module, nn.Module]:
     encoder, decoder = getattr(rivals, design.network)(shape, design.indexes)
-    if recipe.objective == "nmse":
+    if not recipe.phasors:
         decoder.append(nn.Hardsigmoid() if design.network == "clnet" else nn.Sigmoid())
     return encoder, decoder
 
@@ -61,7 +63,7 @@ def _convolutional(
         (encoder, decoder), stride = psfnet_h(planes, design.indexes, design.garbs), 4
     if not recipe.mended:
         encoder.append(nn.ReLU())
-    if recipe.objective == "nmse":
+    if not recipe.phasors:
         # From a random bias, the last ReLU is often shut in every cell, and then nothing learns.
         nn.init.constant_(decoder.get_parameter(f"{len(decoder) - 1}.bias"), 0.5)
         decoder.append(nn.ReLU())

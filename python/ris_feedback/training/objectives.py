@@ -28,7 +28,7 @@ class Objective(ABC):
 
     @abstractmethod
     def loss(self, output: torch.Tensor, phases: torch.Tensor) -> torch.Tensor:
-        """A mean over the draws, below 1."""
+        """A mean over draws, planes and cells."""
 
 
 class SquaredError(Objective):
@@ -52,12 +52,14 @@ class SquaredError(Objective):
         return torch.nn.functional.mse_loss(output[:, 0], phases / TURN)
 
 
-class Power(Objective):
-    """Planes of cos θ and sin θ, which do not wrap, and the share of amplitude that is lost."""
+class Phasors(Objective):
+    """Planes of cos θ and sin θ, which do not wrap, and their mean squared error.
+
+    That error falls as the output correlates with the channel, which is what the receiver gains
+    from. Without a direct path it is taken after the common rotation that makes it least.
+    """
 
     planes = 2
-    softness = 0.1
-    """Keeps the gradient of an output's angle finite where the output is near zero."""
 
     def __init__(self, common_phase: bool) -> None:
         self.common_phase = common_phase
@@ -72,15 +74,13 @@ class Power(Objective):
         return output.flatten(2)
 
     def loss(self, output: torch.Tensor, phases: torch.Tensor) -> torch.Tensor:
-        x, y = output.unbind(1)
-        scale = (x * x + y * y + self.softness).rsqrt()
-        cos, sin = phases.cos(), phases.sin()
-        amplitude = ((x * cos + y * sin) * scale).mean((1, 2))
+        (x, y), cos, sin = output.unbind(1), phases.cos(), phases.sin()
+        correlation = (x * cos + y * sin).mean((1, 2))
         if not self.common_phase:
-            across = ((y * cos - x * sin) * scale).mean((1, 2))
-            amplitude = (amplitude.square() + across.square() + 1e-12).sqrt()
-        return 1 - amplitude.mean()
+            across = (y * cos - x * sin).mean((1, 2))
+            correlation = (correlation.square() + across.square() + 1e-12).sqrt()
+        return 0.5 + output.square().mean() - correlation.mean()
 
 
 def objective_for(recipe: Recipe, direct_path: bool) -> Objective:
-    return Power(direct_path) if recipe.objective == "power" else SquaredError(recipe.mended)
+    return Phasors(direct_path) if recipe.phasors else SquaredError(recipe.mended)

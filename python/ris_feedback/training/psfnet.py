@@ -3,17 +3,11 @@
 import torch
 from torch import nn
 
+from .resampling import Doubling, Halving
+
 ATTENTION_SCALING = 2
 """The paper's k₀."""
 _H_WIDTH = 8
-
-
-def _down(inputs: int, outputs: int) -> nn.Module:
-    return nn.Conv2d(inputs, outputs, 4, stride=2, padding=1)
-
-
-def _up(inputs: int, outputs: int) -> nn.Module:
-    return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1)
 
 
 def _same(inputs: int, outputs: int, bias: bool = True) -> nn.Module:
@@ -57,13 +51,18 @@ def psfnet(planes: int, indexes: int) -> tuple[nn.Sequential, nn.Sequential]:
     """Encoder and decoder between (planes, rows, cols) and (indexes, rows/8, cols/8)."""
     half = -(-indexes // 2)
     encoder = nn.Sequential(
-        _down(planes, half), _relu(), _down(half, half), _relu(), _down(half, indexes)
+        Halving(planes, half), _relu(), Halving(half, half), _relu(), Halving(half, indexes)
     )
     residual = Residual(
         _same(indexes, indexes, bias=False), _relu(), _same(indexes, indexes, bias=False), _relu()
     )
     decoder = nn.Sequential(
-        residual, _up(indexes, half), _relu(), _up(half, half), _relu(), _up(half, planes)
+        residual,
+        Doubling(indexes, half),
+        _relu(),
+        Doubling(half, half),
+        _relu(),
+        Doubling(half, planes),
     )
     return encoder, decoder
 
@@ -71,13 +70,13 @@ def psfnet(planes: int, indexes: int) -> tuple[nn.Sequential, nn.Sequential]:
 def psfnet_h(planes: int, indexes: int, garbs: int) -> tuple[nn.Sequential, nn.Sequential]:
     """Encoder and decoder between (planes, rows, cols) and (indexes, rows/4, cols/4)."""
     encoder = nn.Sequential(
-        *(_down(planes, _H_WIDTH), _relu(), garb(_H_WIDTH)),
-        *(_down(_H_WIDTH, _H_WIDTH), _relu(), garb(_H_WIDTH)),
+        *(Halving(planes, _H_WIDTH), _relu(), garb(_H_WIDTH)),
+        *(Halving(_H_WIDTH, _H_WIDTH), _relu(), garb(_H_WIDTH)),
         _same(_H_WIDTH, indexes),
     )
     decoder = nn.Sequential(
-        *(garb(indexes), _up(indexes, _H_WIDTH), _relu()),
+        *(garb(indexes), Doubling(indexes, _H_WIDTH), _relu()),
         garb(_H_WIDTH) if garbs == 4 else nn.Identity(),
-        _up(_H_WIDTH, planes),
+        Doubling(_H_WIDTH, planes),
     )
     return encoder, decoder

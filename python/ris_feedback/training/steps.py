@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ import torch
 from ..errors import RisError, explained
 from .autoencoder import Autoencoder
 
+GPU_STREAMS = 32
+"""torch has this many, so no more threads than this may train on one GPU."""
 _CAPTURE = threading.Lock()
 """CUDA records one graph at a time, and torch replays none meanwhile."""
 
@@ -84,11 +87,18 @@ class Steps:
             self._graph.capture_end()
 
 
+@cache
+def _stream(device: torch.device, thread: int) -> torch.cuda.Stream:
+    """torch deals its streams out in a ring, so a new one for each job would come to be shared."""
+    return torch.cuda.Stream(device)
+
+
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
     """On a GPU, a stream for this thread, so that the jobs of several threads run at once."""
     if device.type == "cuda":
-        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream()):
+        stream = _stream(device, threading.get_ident())
+        with torch.cuda.device(device), torch.cuda.stream(stream):
             yield
         return
     torch.set_flush_denormal(True)  # Adam's averages for unused vectors decay into them.

@@ -1,0 +1,1 @@
+"""Sweeps that regenerate tables and figures."""

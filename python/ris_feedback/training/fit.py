@@ -1,0 +1,73 @@
+"""From channels to a model in one call."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from ..channel import Channels
+from ..codecs import Budget, codec_for
+from ..codecs.model_file import Model
+from ..evaluation import Score
+from ..files import PathLike
+from .autoencoder import Autoencoder
+from .data import split_draws
+from .export import export
+from .loop import train
+from .steps import choose_device
+
+MAX_VALIDATION_DRAWS = 6000
+
+
+def fit_network(
+    network: Autoencoder,
+    batches: Iterable[Channels],
+    count: int,
+    epochs: int,
+    *,
+    source: str = "",
+    seed: int = 0,
+    device: str | None = None,
+    checkpoint: PathLike | None = None,
+    show_progress: bool = False,
+) -> Model:
+    """Train on `count` draws, of which the first eleventh validate, as in the paper.
+
+    `model.training["validation"]` holds the scores of those draws, from payload bytes.
+    """
+    panel, device = network.panel, str(choose_device(device))
+    held_out = min(-(-count // 11), MAX_VALIDATION_DRAWS)
+    validation, training = split_draws(batches, panel, count, held_out)
+    export(network, training[:2])  # A network that cannot be exported fails before it trains.
+    history = train(
+        network,
+        training,
+        validation.targets(panel)[0],
+        epochs,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+        show_progress=show_progress,
+    )
+    notes = {"source": source, "draws": len(training), "epochs": epochs, "seed": seed}
+    model = export(network, training, {**notes, "torch": str(torch.__version__)})
+    model.training["best_epoch"] = best_epoch(history)
+    model.training["validation"] = score_model(model, network, validation)[0]
+    return model
+
+
+def best_epoch(history: list[dict[str, float]]) -> int:
+    """The epoch, counted from 1, whose weights were kept."""
+    return 1 + min(range(len(history)), key=lambda epoch: history[epoch]["loss"])
+
+
+def score_model(
+    model: Model, network: Autoencoder, channels: Channels
+) -> tuple[dict[str, float], np.ndarray]:
+    """The scores, with the number of different indexes that were sent, and the patterns."""
+    codec, score = codec_for(model, network.panel, Budget()), Score()
+    payloads = codec.compress(*channels.targets(codec.panel))
+    patterns = codec.decompress(payloads)
+    score.add(channels, patterns, codec.panel, codec.bits * len(payloads))
+    used = {index for payload in payloads for index in codec.unpack(payload).tolist()}
+    return {**score.summary(), "indexes_used": len(used)}, patterns
