@@ -1,5 +1,7 @@
 import argparse
+import gc
 import json
+from pathlib import Path
 
 import numpy as np
 import pmt
@@ -154,6 +156,29 @@ def test_loopback_accounts_for_every_frame(esn0_db, bare, least, most):
     assert (summary["sent"], summary["wrong"]) == (300, 0)
     assert least <= summary["applied"] <= most
     assert summary["damaged"] == link.receiver.counters["rejected"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [((np.nan,), "Es/N0"), ((3, 6e5), "frequency offset"), ((3, 0, 1e9), "clock offset")],
+)
+def test_bad_link_settings_are_refused(settings, cause):
+    with pytest.raises(ris.RisError, match=cause):
+        ris.modem_link(FORMAT, *settings)
+    gc.collect()
+
+
+def test_a_finished_link_frees_its_buffers():
+    def mappings_after_a_run():
+        source = ris.simris_source(panel=CODEC.panel, count=2)
+        graph = ris.loopback(source, FORMAT, ris.modem_link(FORMAT, 10))
+        graph.run()
+        del source, graph
+        gc.collect()
+        return Path("/proc/self/maps").read_text().count("(deleted)")
+
+    assert mappings_after_a_run() >= mappings_after_a_run()
 
 
 def test_the_study_shows_lost_frames_costing_efficiency(tmp_path, capsys):

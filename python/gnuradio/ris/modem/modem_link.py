@@ -1,5 +1,7 @@
 """A simulated radio link."""
 
+import contextlib
+
 from gnuradio import gr
 
 from ris_feedback.errors import RisError
@@ -41,15 +43,30 @@ class modem_link(gr.hier_block2):
         self.channel = channels.channel_model(
             epsilon=1 + 1e-6 * clock_ppm, noise_seed=seed % (1 << 30) + 1
         )
-        self.set_esn0_db(esn0_db)
-        self.set_frequency_offset_hz(frequency_offset_hz)
 
         self.message_port_register_hier_in("in")
         self.message_port_register_hier_out("out")
-        self.msg_connect(self, "in", self.transmitter, "in")
         self.connect(self.transmitter, self.channel, self.receiver)
-        self.msg_connect(self.receiver, "out", self, "out")
-        self.msg_connect(self.receiver, "rejected", self, "out")
+        for edge in self._message_edges():
+            self.msg_connect(*edge)
+        self.set_esn0_db(esn0_db)
+        self.set_frequency_offset_hz(frequency_offset_hz)
+
+    def _message_edges(self) -> list[tuple[object, str, object, str]]:
+        return [
+            (self, "in", self.transmitter, "in"),
+            (self.receiver, "out", self, "out"),
+            (self.receiver, "rejected", self, "out"),
+        ]
+
+    def __del__(self) -> None:
+        """Edges to its own ports would keep a hierarchical block and its buffers alive for good."""
+        if "channel" not in vars(self):  # Its arguments were refused.
+            return
+        for edge in self._message_edges():
+            with contextlib.suppress(RuntimeError):  # Raised for an input, once the edge is gone.
+                self.msg_disconnect(*edge)
+        self.disconnect_all()
 
     def set_esn0_db(self, esn0_db: float) -> None:
         if not abs(esn0_db) <= 200:
