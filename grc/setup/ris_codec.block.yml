@@ -33,6 +33,8 @@ templates:
   imports: from gnuradio import ris
   var_make: |-
     self.${id} = ${id} = ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort})
+  callbacks:
+  - self.set_${id}(ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort}))
 
 documentation: |-
   How phases become indexes and come back. Both ends of a link need the same model and panel.

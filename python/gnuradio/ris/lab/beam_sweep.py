@@ -1,0 +1,171 @@
+"""Finds a beam from measured powers."""
+
+import itertools
+import queue
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pmt
+
+from ris_feedback.errors import RisError
+from ris_feedback.metrics import decibels
+from ris_feedback.panel import Panel
+from ris_feedback.panel_description import load_panel
+from ris_feedback.sweep import DEFAULT_MEASUREMENTS, BeamSweep
+from ris_feedback.sweep.search import Trial, check_power
+
+from .. import keys
+from ..pdu import Pdu, Pmt
+from ..source import MessageSource
+
+ATTEMPTS = 3
+"""Times that a pattern is proposed before the sweep goes on without its reading."""
+MAX_SKIPPED = 3
+"""Patterns in a row without a reading, after which the meter counts as gone."""
+POLL_SECONDS = 0.05
+
+
+class beam_sweep(MessageSource):
+    """Proposes f32 (cells,) patterns on `out`, one for each reading on `power`, then the best.
+
+    A reading is a PDU with `power_db`, a PDU of c32 samples, or a number of dB. One that carries
+    a proposal's `draw` counts for that proposal only. One without counts if it arrives at least
+    `settle` seconds after the proposal or, if `acknowledged`, after the phase sink has sent that
+    to port `applied`. Readings are counted as `measured` or `ignored`, and waits of `timeout`
+    seconds more as `timed_out`.
+
+    The winner also goes to port `best`, with its `power_db`. Then the flowgraph ends, or the
+    next sweep begins `repeat_after` seconds later.
+    """
+
+    supersedes = False
+
+    def __init__(
+        self,
+        panel: Panel | str = "32x32",
+        measurements: int = DEFAULT_MEASUREMENTS,
+        settle: float = 0.1,
+        timeout: float = 1.0,
+        repeat_after: float = 0.0,
+        print_result: bool = False,
+        acknowledged: bool = False,
+    ) -> None:
+        if not (0 <= settle < np.inf and 0 <= repeat_after < np.inf):
+            raise RisError("the times to settle and to repeat after are zero or more seconds")
+        if not 0 < timeout < np.inf:
+            raise RisError(f"a timeout is a positive number of seconds, not {timeout}")
+        self.best: Trial | None = None
+        """The winner of the last sweep."""
+        self._sweep = BeamSweep(load_panel(panel), measurements)
+        self._settle, self._timeout, self._repeat_after = settle, timeout, repeat_after
+        self._print_result = print_result
+        self._acknowledged = acknowledged
+        self._draws = itertools.count()
+        self._open: int | None = None
+        """The number of the proposal whose reading is awaited."""
+        self._shown: tuple[int | None, float] = None, 0.0
+        """The number of the proposal on the panel, and since when."""
+        self._readings: queue.SimpleQueue[tuple[int, float]] = queue.SimpleQueue()
+        self._finished = False
+        inputs = {"power": self._on_power, "applied": self._on_applied}
+        super().__init__(self._proposals(), 0, inputs, ("out", "best"))
+
+    def parse(self, port: str, message: Pmt) -> Pdu:
+        if pmt.is_pdu(message):
+            return Pdu.parse(message)
+        # Companion's controls and probes send (name . value).
+        return Pdu.of(b"").set(keys.POWER_DB, pmt.cdr(message) if pmt.is_pair(message) else message)
+
+    def _on_power(self, pdu: Pdu) -> None:
+        power_db, draw = check_power(_power_db(pdu)), pdu.get(keys.DRAW, int)
+        shown, since = self._shown
+        if draw is None and time.monotonic() >= since + self._settle:
+            draw = shown
+        if draw is not None and draw == self._open:
+            self._readings.put((draw, power_db))
+        else:
+            self.counters["ignored"] += 1
+
+    def _on_applied(self, pdu: Pdu) -> None:
+        self._shown = pdu.get(keys.DRAW, int), time.monotonic()
+
+    def _on_system(self, message: Pmt) -> None:
+        """The meter is both upstream and downstream, so only this block can end the loop."""
+        if self._finished:
+            self._running_feeders.clear()
+            super()._on_system(message)
+
+    def _proposals(self) -> Iterator[Pdu]:
+        try:
+            for seed in itertools.count(1):
+                self._run_sweep()
+                if self.stopping.is_set():
+                    return
+                yield from self._announce()
+                if not self._repeat_after or self.stopping.wait(self._repeat_after):
+                    return
+                self._sweep = BeamSweep(self._sweep.panel, self._sweep.measurements, seed)
+        finally:
+            self._finished = True
+
+    def _run_sweep(self) -> None:
+        skipped = 0
+        for pattern in self._sweep:
+            power_db = self._measure(pattern)
+            if self.stopping.is_set():
+                return
+            if power_db is not None:
+                skipped = 0
+                self.counters["measured"] += 1
+                self._sweep.record(pattern, power_db)
+            elif (skipped := skipped + 1) == MAX_SKIPPED:
+                self.fail(RisError("no readings arrive at port `power`, so the sweep ends early"))
+                return
+
+    def _measure(self, pattern: np.ndarray) -> float | None:
+        self._open = draw = next(self._draws)
+        if not self._acknowledged:
+            self._shown = draw, time.monotonic()
+        try:
+            for _ in range(ATTEMPTS):
+                self.publish(Pdu.of(pattern).set(keys.DRAW, draw))
+                power_db = self._await_reading(draw)
+                if power_db is not None or self.stopping.is_set():
+                    return power_db
+                self.counters["timed_out"] += 1
+                self.warn("a pattern's reading did not arrive in time")
+            return None
+        finally:
+            self._open = None
+
+    def _await_reading(self, draw: int) -> float | None:
+        deadline = time.monotonic() + self._settle + self._timeout
+        while not self.stopping.is_set() and (left := deadline - time.monotonic()) > 0:
+            try:
+                read_for, power_db = self._readings.get(timeout=min(left, POLL_SECONDS))
+            except queue.Empty:
+                continue
+            if read_for == draw:
+                return power_db
+        return None
+
+    def _announce(self) -> Iterator[Pdu]:
+        best = self._sweep.best
+        if best is None:
+            return
+        self.best = best
+        if self._print_result:
+            print(self._sweep.describe(), flush=True)
+        winner = Pdu.of(best.pattern).set(keys.DRAW, next(self._draws))
+        yield winner
+        self.publish(winner.set(keys.POWER_DB, float(best.power_db)), "best")
+
+
+def _power_db(pdu: Pdu) -> float:
+    power_db: float | None = pdu.get(keys.POWER_DB, float)
+    if power_db is not None:
+        return power_db
+    if not pmt.is_c32vector(pdu.vector) or not pmt.length(pdu.vector):
+        raise RisError("a reading needs `power_db` in its metadata, or complex samples")
+    return decibels(np.square(np.abs(pdu.array(np.complex64)), dtype=float).mean())

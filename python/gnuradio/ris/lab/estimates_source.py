@@ -1,0 +1,59 @@
+"""Channels that another program measures."""
+
+from collections.abc import Iterator
+
+from ris_feedback.channel.estimates import DEFAULT_ADDRESS, MAX_BYTES, parse_estimate
+from ris_feedback.errors import RisError
+from ris_feedback.files import PathLike
+from ris_feedback.panel import Panel
+from ris_feedback.panel_description import load_panel
+
+from .. import keys
+from ..pdu import Pdu
+from ..radio.socket_ends import POLL_SECONDS, open_inlet, reopen
+from ..source import MessageSource
+
+
+class estimates_source(MessageSource):
+    """Subscribes to estimates over ZeroMQ, and publishes each as a live c32 (cells,) channel.
+
+    A message that is no estimate for the panel counts as `malformed`.
+    """
+
+    def __init__(
+        self,
+        panel: Panel | str = "32x32",
+        address: str = DEFAULT_ADDRESS,
+        curve: PathLike | None = None,
+        listen: bool = True,
+    ) -> None:
+        self.panel = load_panel(panel)
+        self._socket = open_inlet(address, MAX_BYTES, curve, listen)
+        self.address = self._socket.address
+        super().__init__(self._channels())
+
+    def _channels(self) -> Iterator[Pdu | None]:
+        while True:
+            message = self._socket.receive(POLL_SECONDS)
+            yield None if message is None else self._channel(message)
+
+    def _channel(self, message: bytes) -> Pdu | None:
+        self.counters["received"] += 1
+        try:
+            user, cascaded, direct = parse_estimate(message, self.panel)
+        except RisError as error:
+            self.counters["malformed"] += 1
+            self.fail(error, "dropped a message: ")
+            return None
+        pdu = Pdu.of(cascaded).set(keys.USER, user).set(keys.LIVE, True)
+        pdu.set(keys.DRAW, self.counters["published"])
+        return pdu if direct is None else pdu.set(keys.DIRECT, direct)
+
+    def start(self) -> bool:
+        reopen(self._socket)
+        return super().start()
+
+    def stop(self) -> bool:
+        super().stop()
+        self._socket.close()
+        return True

@@ -1,0 +1,174 @@
+"""The live view's widget."""
+
+import time
+
+import numpy as np
+from PyQt5 import QtCore, QtWidgets  # Before pyqtgraph, which then takes GNU Radio's binding.
+
+# isort: split
+import pyqtgraph as pg
+
+from ris_feedback.errors import RisError
+from ris_feedback.metrics import beam_pattern, decibels
+from ris_feedback.panel import Panel
+from ris_feedback.phase import optimal_phases, wrap
+
+from .history import History, Report
+
+INK, BLUE, RED, MARKER = "#30343b", (31, 111, 180), (203, 54, 54), "#5ce1e6"
+BEAM_FLOOR_DB = -30
+BEAM_POINTS = 128
+FRAME_SECONDS = 1 / 20
+MIN_SHARE = 0.02
+"""The share of the time that drawing takes from a link that leaves none over."""
+
+
+class Dashboard(pg.GraphicsLayoutWidget):
+    """Optimal and applied phases and the beam above, efficiency and frames lost below."""
+
+    def __init__(self, panel: Panel, history: History) -> None:
+        if QtWidgets.QApplication.instance() is None:
+            raise RisError("the live view needs a Qt flowgraph: set Generate Options to QT GUI")
+        super().__init__()
+        self._panel, self._history = panel, history
+        self._shown: Report | None = None
+        self.setBackground("w")
+        self.setMinimumSize(900, 540)
+
+        self.headline = self.addLabel("Waiting for the first update", color=INK, size="12pt")
+        maps, trends = self.addLayout(row=1, col=0), self.addLayout(row=2, col=0)
+        self.ci.layout.setRowStretchFactor(1, 3)
+        self.ci.layout.setRowStretchFactor(2, 2)
+        self.optimal = _phase_map(maps, "Optimal phases", panel)
+        self.applied = _phase_map(maps, "Decoded phases", panel)
+        _colour_bar(maps, [self.optimal, self.applied], "CET-C2", (0, 360), 90, "°")
+        self.beam, self.strongest_path = _beam_map(maps)
+        _colour_bar(maps, [self.beam], "inferno", (BEAM_FLOOR_DB, 0), 10, " dB")
+        self.efficiency = _trend(trends, "Efficiency (% of ideal power)", BLUE, history.span)
+        self.lost = _trend(trends, "Frames lost (% in a second)", RED, history.span)
+
+        self._clocks = _clocks()
+        self._timer = QtCore.QTimer(self)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start(int(1000 * FRAME_SECONDS))
+
+    def refresh(self) -> None:
+        """Draw the newest report, if it is not shown yet."""
+        report = self._history.newest
+        if report is None or report is self._shown:
+            return
+        self._shown = report
+        self._draw_maps(report)
+        seconds, efficiency, lost = self._history.curves()
+        self.efficiency.setData(seconds, 100 * efficiency)
+        self.lost.setData(seconds, 100 * lost)
+        self.headline.setText(
+            f"User {report.user}: <b>{report.efficiency:.0%}</b> of ideal power "
+            f"({decibels(report.efficiency):.1f} dB) &nbsp; · &nbsp; "
+            f"<b>{report.lost:,}</b> of {self._history.updates:,} frames lost"
+        )
+
+    def _draw_maps(self, report: Report) -> None:
+        shape, response = self._panel.shape, self._panel.response(report.pattern)
+        # The receiver can't tell a common phase, so show the optimum at the pattern's own.
+        optimal = optimal_phases(report.cascaded, (report.cascaded * response).sum())
+        applied = wrap(np.angle(response)).reshape(shape)
+        self.optimal.setImage(np.degrees(optimal).reshape(shape), autoLevels=False)
+        self.applied.setImage(np.degrees(applied), autoLevels=False)
+        points = max(BEAM_POINTS, 2 * max(shape))
+        self.beam.setImage(beam_pattern(applied, points), autoLevels=False)
+        half = 1 / points
+        self.beam.setRect(QtCore.QRectF(-1 - half, -1 - half, 2, 2))
+        paths = np.abs(np.fft.fft2(report.cascaded.reshape(shape), (points, points)))
+        row, col = 2 * np.fft.fftfreq(points)[list(divmod(paths.argmax(), points))]
+        self.strongest_path.setData([col], [row])
+
+    def _tick(self) -> None:
+        """Drawing holds Python's lock, so frames come only as often as the link leaves time."""
+        before, self._clocks = self._clocks, _clocks()
+        elapsed, process, drawing = self._clocks - before
+        spare = 1 - (process - drawing) / max(elapsed, 1e-3)
+        pause = np.clip(drawing / max(spare / 3, MIN_SHARE), FRAME_SECONDS, 1)
+        self._timer.setInterval(int(1000 * pause))
+        if self.isVisible():
+            self.refresh()
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time(), time.thread_time()])
+
+
+def _plot(layout: pg.GraphicsLayout, title: str, bottom: str, left: str = "") -> pg.PlotItem:
+    plot = layout.addPlot(enableMenu=False)
+    plot.setTitle(title, color=INK, size="10pt")
+    plot.setMouseEnabled(False, False)
+    plot.hideButtons()
+    for side, label in (("bottom", bottom), ("left", left)):
+        axis = plot.getAxis(side)
+        axis.setPen("#9aa0a8")
+        axis.setTextPen(INK)
+        axis.setStyle(maxTickLevel=0)
+        if label:
+            axis.setLabel(label, color=INK)
+    return plot
+
+
+def _image(plot: pg.PlotItem) -> pg.ImageItem:
+    image = pg.ImageItem(axisOrder="row-major")
+    plot.addItem(image)
+    plot.invertY()
+    return image
+
+
+def _mark(axis: pg.AxisItem, labels: dict[float, str]) -> None:
+    axis.setTicks([list(labels.items())])
+
+
+def _phase_map(layout: pg.GraphicsLayout, title: str, panel: Panel) -> pg.ImageItem:
+    plot = _plot(layout, title, "Column", "Row")
+    plot.setRange(xRange=(0, panel.cols), yRange=(0, panel.rows), padding=0)
+    for side, count in (("left", panel.rows), ("bottom", panel.cols)):
+        cells = range(0, count, max(count // 4, 1))
+        _mark(plot.getAxis(side), {cell + 0.5: str(cell) for cell in cells})
+    return _image(plot)
+
+
+def _beam_map(layout: pg.GraphicsLayout) -> tuple[pg.ImageItem, pg.ScatterPlotItem]:
+    plot = _plot(layout, "Beam (○ strongest path)", "Phase step a column", "Phase step a row")
+    plot.setRange(xRange=(-1, 1), yRange=(-1, 1), padding=0)
+    for side in ("left", "bottom"):
+        _mark(plot.getAxis(side), {-0.5: "−90°", 0: "0°", 0.5: "90°"})
+    image = _image(plot)
+    ring = pg.ScatterPlotItem(size=24, pen=pg.mkPen(MARKER, width=1.5), brush=None)
+    plot.addItem(ring)
+    return image, ring
+
+
+def _colour_bar(
+    layout: pg.GraphicsLayout,
+    images: list[pg.ImageItem],
+    colours: str,
+    limits: tuple[int, int],
+    step: int,
+    unit: str,
+) -> None:
+    bar = pg.ColorBarItem(limits, width=12, colorMap=pg.colormap.get(colours), interactive=False)
+    bar.setImageItem(images)
+    bar.layout.setContentsMargins(0, 31, 0, 38)  # Level with the maps' titles and axes.
+    bar.axis.setTextPen(INK)
+    bar.axis.setWidth(52)
+    levels = range(limits[0], limits[1] + 1, step)
+    _mark(bar.axis, {level: f"{level}{unit}".replace("-", "−") for level in levels})
+    layout.addItem(bar)
+
+
+def _trend(
+    layout: pg.GraphicsLayout, title: str, colour: tuple[int, int, int], span: float
+) -> pg.PlotCurveItem:
+    plot = _plot(layout, title, "Seconds")
+    plot.setRange(xRange=(-span, 0), yRange=(-2, 104), padding=0)
+    _mark(plot.getAxis("left"), {level: str(level) for level in range(0, 101, 25)})
+    plot.showGrid(y=True, alpha=0.3)
+    curve = pg.PlotCurveItem(pen=pg.mkPen(colour, width=2), brush=(*colour, 40), fillLevel=0)
+    plot.addItem(curve)
+    return curve

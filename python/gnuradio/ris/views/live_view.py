@@ -1,0 +1,64 @@
+"""A window on a running link."""
+
+import math
+import time
+
+from ris_feedback.errors import RisError
+from ris_feedback.panel import Panel
+from ris_feedback.panel_description import load_panel
+from ris_feedback.phase import check_channel
+
+from .. import keys
+from ..block import MessageBlock
+from ..pdu import Pdu, Pmt
+from .history import History, Report
+
+SAMPLE_SECONDS = 0.05
+REPORTS_PER_SAMPLE = 8
+
+
+class live_view(MessageBlock):
+    """Shows the reports of a link monitor, or of a simulated power meter, in `widget`.
+
+    Nothing ever waits for this block. It looks at its queue 20 times a second and reads only the
+    newest few reports, and the widget draws in the time that the link leaves over.
+    """
+
+    supersedes = False
+
+    def __init__(self, panel: Panel | str = "32x32", span: float = 20.0) -> None:
+        if not 1 <= span <= 600:
+            raise RisError(f"the view shows 1 to 600 seconds, not {span}")
+        from .dashboard import Dashboard  # Qt is slow to import, and a controller may lack it.
+
+        self.panel = load_panel(panel)
+        self.history = History(span)
+        self.widget = Dashboard(self.panel, self.history)
+        self._reports: list[Report] = []
+        super().__init__({"in": self._read}, ())
+
+    def backlog(self, port: str) -> int:
+        return 0
+
+    def drain(self, port: str, first: Pmt = None) -> None:
+        symbol = self._ports[port]
+        surplus = max(self.gateway.nmsgs(symbol) - REPORTS_PER_SAMPLE, 0)
+        for _ in range(surplus):
+            self.gateway.delete_head_nowait(symbol)
+        self.counters.update(received=surplus, superseded=surplus)
+        super().drain(port, first)
+        reports, self._reports = self._reports, []
+        if reports:
+            updates = self.counters["received"] - self.counters["malformed"]
+            self.history.add(time.monotonic(), updates, reports)
+
+    def caught_up(self) -> None:
+        self.stopping.wait(SAMPLE_SECONDS)
+
+    def _read(self, pdu: Pdu) -> None:
+        cascaded, efficiency = pdu.channel(self.panel.cells), pdu.get(keys.EFFICIENCY, float)
+        if cascaded is None or efficiency is None or not math.isfinite(efficiency):
+            raise RisError("a report needs `channel` and `efficiency`; connect a link monitor")
+        check_channel(cascaded)
+        pattern, lost = pdu.phases(self.panel.cells), pdu.get(keys.LOST, int, 0)
+        self._reports.append(Report(pdu.user, pattern, cascaded, efficiency, lost))
