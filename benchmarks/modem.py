@@ -1,4 +1,4 @@
-"""The burst modem's frame errors, energy, false accepts and speed. Takes about ten minutes."""
+"""The burst modem's frame errors, energy, false accepts and speed. Takes about six minutes."""
 
 import argparse
 import json
@@ -31,8 +31,8 @@ ERRORS = 100
 HEADER_BYTES, CRC_BYTES = 2, 3
 LABELS = {
     "modem": "Burst modem, all offsets",
-    "echo": "The same with echo and DC",
-    "synchronized": "Its code, perfectly synchronised",
+    "echo": "With an echo and DC too",
+    "synchronized": "The same burst, perfectly synchronised",
     "stock": "packet_tx and packet_rx, tuned, no offsets",
 }
 
@@ -147,15 +147,19 @@ def plot(by_payload: dict[str, Figures], path: Path) -> None:
         figure.subplots(1, 2, sharey=True), by_payload.items(), strict=True
     ):
         coded = found["symbols"] - HEAD_SYMBOLS
-        counted = {"stock": 1, "synchronized": coded}
         for name, label in LABELS.items():
             points = found["curves"][name]["points"]
-            shift = 10 * np.log10(counted.get(name, found["symbols"]))
+            shift = 0 if name == "stock" else 10 * np.log10(found["symbols"])
             levels, rates = ([point[key] for point in points] for key in ("level_db", "rate"))
-            axes.semilogy(levels + shift, rates, "o-", markersize=3, label=label)
+            axes.semilogy(np.add(levels, shift), rates, "o-", markersize=3, label=label)
         levels = np.linspace(-7, 0, 60)
         rates = [bound_error_rate(level, found["message_bits"], coded) for level in levels]
-        axes.semilogy(levels + 10 * np.log10(coded), rates, "k--", label="Finite-length bound")
+        axes.semilogy(
+            levels + 10 * np.log10(coded),
+            rates,
+            "k--",
+            label="Finite-length bound, with no preamble",
+        )
         axes.axhline(TARGET, color="grey", linewidth=0.8)
         axes.set(
             title=f"{bits}-bit payload", xlabel="Energy of a burst over N0 (dB)", ylim=(3e-3, 1)

@@ -58,7 +58,7 @@ def test_cheap_radios(lengths, offset, clock_ppm, gap, scale, piece, seed):
             echo=0.5 * np.exp(2j * np.pi * rng.random()),
         )
         parts += [np.zeros(gap), rng.choice([1, 100]) * burst]
-    samples = scale * (in_noise(np.concatenate(parts), 3, rng) + 40 - 30j)
+    samples = scale * (in_noise(np.concatenate(parts), 3, rng) + 48 - 36j)
     bursts = receive(Receiver(set(frames).__contains__), samples, piece)
     assert [(burst.frame, burst.valid) for burst in bursts] == [(frame, True) for frame in frames]
     assert [burst.frequency_offset_hz for burst in bursts] == pytest.approx(
