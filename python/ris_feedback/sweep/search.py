@@ -11,7 +11,8 @@ from .fit import DirectionFit
 
 DEFAULT_MEASUREMENTS = 150
 MIN_MEASUREMENTS, MAX_MEASUREMENTS = 30, 10_000
-MAX_POWER_DB = 1000
+MAX_POWER_DB = 300
+MIN_GAIN_DB = 7
 
 SURVEY_SHARE, TURN_SHARE, FINAL_SHARE = 0.43, 0.08, 0.08
 FINALISTS = 3
@@ -71,7 +72,7 @@ class BeamSweep:
 
     def record(self, pattern: np.ndarray, power_db: float) -> None:
         """Take the power read for `pattern`, in dB over any reference that stays the same."""
-        check_power(power_db)
+        power_db = check_power(power_db)
         self._trials.setdefault(pattern.tobytes(), Trial(pattern)).readings.append(power_db)
         self._fit.add(self.panel.response(pattern), 10 ** (power_db / 20))
 
@@ -81,18 +82,29 @@ class BeamSweep:
         trials = self._finalists or self._trials.values()
         return max(trials, key=lambda trial: trial.power_db, default=None)
 
+    @property
+    def gain_db(self) -> float:
+        """The winner's power over the survey's median, which is that of a beam that misses."""
+        if self.best is None:
+            return 0.0
+        survey = [trial.power_db for trial in self._trials.values()][: self._sectors.prod()]
+        return self.best.power_db - float(np.median(survey))
+
+    @property
+    def doubtful(self) -> bool:
+        """The winner stands out too little to tell from noise. A direct path hides any gain."""
+        return self.gain_db < MIN_GAIN_DB and not self.panel.direct_path
+
     def describe(self) -> str:
         """The result as lines for a person."""
-        best = self.best
-        if best is None:
+        if self.best is None:
             return "no pattern was measured"
-        trials = self._trials.values()
-        astray = np.median([trial.power_db for trial in trials][: self._sectors.prod()])
         down, across = (np.degrees(self._fit.best()) + 180) % 360 - 180
         return (
-            f"measurements  {sum(len(trial.readings) for trial in trials)}\n"
-            f"best power    {best.power_db:.1f} dB, against {astray:.1f} dB for a beam astray\n"
-            f"phase steps   {down:.1f}° a row, {across:.1f}° a column"
+            f"measurements  {sum(len(trial.readings) for trial in self._trials.values())}\n"
+            f"best power    {self.best.power_db:.1f} dB, "
+            f"{self.gain_db:.1f} dB above a beam that misses\n"
+            f"phase steps   {down:.1f}° per row, {across:.1f}° per column"
         )
 
     def _leaders(self) -> list[Trial]:
@@ -127,7 +139,7 @@ def check_power(power_db: float) -> float:
     """A reading must be a number of dB, or −∞ from a meter that hears nothing."""
     if not power_db <= MAX_POWER_DB:
         raise RisError(f"a power is a number of dB up to {MAX_POWER_DB}, not {power_db}")
-    return power_db
+    return max(power_db, -MAX_POWER_DB)
 
 
 def _sector_counts(shape: tuple[int, int], most: int) -> np.ndarray:

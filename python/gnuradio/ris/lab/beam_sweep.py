@@ -155,6 +155,8 @@ class beam_sweep(MessageSource):
         if best is None:
             return
         self.best = best
+        if self._sweep.doubtful:
+            self.warn("the best pattern hardly stands out, so noise may have chosen it")
         if self._print_result:
             print(self._sweep.describe(), flush=True)
         winner = Pdu.of(best.pattern).set(keys.DRAW, next(self._draws))

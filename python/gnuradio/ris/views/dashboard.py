@@ -16,7 +16,9 @@ from ris_feedback.phase import optimal_phases, wrap
 from .history import History, Report
 
 INK, BLUE, RED, MARKER = "#30343b", (31, 111, 180), (203, 54, 54), "#5ce1e6"
-BEAM_FLOOR_DB = -30
+PHASE_COLOURS = pg.ColorMap(None, ["#eee8e4", "#6a9bc3", "#2c1e4e", "#c4614f", "#eee8e4"])
+"""Cyclic, so that 0° and 360° look alike."""
+BEAM_FLOOR_DB = -40
 BEAM_POINTS = 128
 FRAME_SECONDS = 1 / 20
 MIN_SHARE = 0.02
@@ -33,7 +35,10 @@ class Dashboard(pg.GraphicsLayoutWidget):
         self._panel, self._history = panel, history
         self._shown: Report | None = None
         self.setBackground("w")
-        self.setMinimumSize(900, 540)
+        self.setMinimumSize(960, 560)
+        policy = QtWidgets.QSizePolicy(*[QtWidgets.QSizePolicy.Expanding] * 2)
+        policy.setVerticalStretch(1)  # Spare height comes here, not to the controls.
+        self.setSizePolicy(policy)
 
         self.headline = self.addLabel("Waiting for the first update", color=INK, size="12pt")
         maps, trends = self.addLayout(row=1, col=0), self.addLayout(row=2, col=0)
@@ -41,9 +46,11 @@ class Dashboard(pg.GraphicsLayoutWidget):
         self.ci.layout.setRowStretchFactor(2, 2)
         self.optimal = _phase_map(maps, "Optimal phases", panel)
         self.applied = _phase_map(maps, "Decoded phases", panel)
-        _colour_bar(maps, [self.optimal, self.applied], "CET-C2", (0, 360), 90, "°")
+        _colour_bar(maps, [self.optimal, self.applied], PHASE_COLOURS, (0, 360), 90, "°")
         self.beam, self.strongest_path = _beam_map(maps)
-        _colour_bar(maps, [self.beam], "inferno", (BEAM_FLOOR_DB, 0), 10, " dB")
+        _colour_bar(maps, [self.beam], pg.colormap.get("inferno"), (BEAM_FLOOR_DB, 0), 10, " dB")
+        for column in (0, 1, 3):
+            maps.layout.setColumnPreferredWidth(column, 300)
         self.efficiency = _trend(trends, "Efficiency (% of ideal power)", BLUE, history.span)
         self.lost = _trend(trends, "Frames lost (% in a second)", RED, history.span)
 
@@ -107,7 +114,9 @@ def _plot(layout: pg.GraphicsLayout, title: str, bottom: str, left: str = "") ->
         axis = plot.getAxis(side)
         axis.setPen("#9aa0a8")
         axis.setTextPen(INK)
-        axis.setStyle(maxTickLevel=0)
+        axis.setStyle(maxTickLevel=0, hideOverlappingLabels=False)
+        if side == "left":
+            axis.setWidth(58 if label else 34)
         if label:
             axis.setLabel(label, color=INK)
     return plot
@@ -134,7 +143,7 @@ def _phase_map(layout: pg.GraphicsLayout, title: str, panel: Panel) -> pg.ImageI
 
 
 def _beam_map(layout: pg.GraphicsLayout) -> tuple[pg.ImageItem, pg.ScatterPlotItem]:
-    plot = _plot(layout, "Beam (○ strongest path)", "Phase step a column", "Phase step a row")
+    plot = _plot(layout, "Beam (○ strongest path)", "Phase step per column", "Phase step per row")
     plot.setRange(xRange=(-1, 1), yRange=(-1, 1), padding=0)
     for side in ("left", "bottom"):
         _mark(plot.getAxis(side), {-0.5: "−90°", 0: "0°", 0.5: "90°"})
@@ -147,16 +156,16 @@ def _beam_map(layout: pg.GraphicsLayout) -> tuple[pg.ImageItem, pg.ScatterPlotIt
 def _colour_bar(
     layout: pg.GraphicsLayout,
     images: list[pg.ImageItem],
-    colours: str,
+    colours: pg.ColorMap,
     limits: tuple[int, int],
     step: int,
     unit: str,
 ) -> None:
-    bar = pg.ColorBarItem(limits, width=12, colorMap=pg.colormap.get(colours), interactive=False)
+    bar = pg.ColorBarItem(limits, width=12, colorMap=colours, interactive=False)
     bar.setImageItem(images)
     bar.layout.setContentsMargins(0, 31, 0, 38)  # Level with the maps' titles and axes.
     bar.axis.setTextPen(INK)
-    bar.axis.setWidth(52)
+    bar.axis.setWidth(60)
     levels = range(limits[0], limits[1] + 1, step)
     _mark(bar.axis, {level: f"{level}{unit}".replace("-", "−") for level in levels})
     layout.addItem(bar)
@@ -165,7 +174,7 @@ def _colour_bar(
 def _trend(
     layout: pg.GraphicsLayout, title: str, colour: tuple[int, int, int], span: float
 ) -> pg.PlotCurveItem:
-    plot = _plot(layout, title, "Seconds")
+    plot = _plot(layout, title, "Seconds before the newest update")
     plot.setRange(xRange=(-span, 0), yRange=(-2, 104), padding=0)
     _mark(plot.getAxis("left"), {level: str(level) for level in range(0, 101, 25)})
     plot.showGrid(y=True, alpha=0.3)

@@ -1,0 +1,105 @@
+"""How close the beam sweep comes to the best single beam, beside trying every DFT beam."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ris_feedback import metrics
+from ris_feedback.channel import draw_channels, preset
+from ris_feedback.panel import Panel, uniform_states
+from ris_feedback.sweep import BeamSweep, SimulatedMeter
+
+Read = Callable[[np.ndarray], float]
+ONE_BIT = uniform_states(1)
+
+
+class Case(NamedTuple):
+    panel: Panel
+    snr_db: float = np.inf
+    jitter_db: float = 0
+    multipath: bool = False
+
+
+CASES = {
+    "32×32": Case(Panel()),
+    "32×32, 1 bit": Case(Panel(states=ONE_BIT)),
+    "32×32, SNR 30 dB, jitter 1 dB": Case(Panel(), 30, 1),
+    "32×32, 1 bit, SNR 30 dB": Case(Panel(states=ONE_BIT), 30),
+    "32×32, SNR 20 dB": Case(Panel(), 20),
+    "16×16, 1 bit, SNR 30 dB": Case(Panel(16, 16, states=ONE_BIT), 30),
+    "32×32, SimRIS street": Case(Panel(), multipath=True),
+}
+
+
+def beams(panel: Panel, steps: np.ndarray) -> np.ndarray:
+    """Patterns (..., cells) for phase steps (..., 2) per row and per column."""
+    return panel.realise(-steps @ np.indices(panel.shape).reshape(2, -1))
+
+
+def adaptive(panel: Panel, read: Read) -> np.ndarray:
+    sweep = BeamSweep(panel)
+    for pattern in sweep:
+        sweep.record(pattern, read(pattern))
+    assert sweep.best is not None
+    return sweep.best.pattern
+
+
+def exhaustive(panel: Panel, read: Read) -> np.ndarray:
+    """Every beam of the DFT codebook: one measurement for each cell."""
+    steps = 2 * np.pi * np.indices(panel.shape).reshape(2, -1).T / panel.shape
+    return max(beams(panel, steps), key=read)
+
+
+def best_beam_amplitude(panel: Panel, cascaded: np.ndarray) -> float:
+    """Over 16 directions for each beam width, and over common phases."""
+    grid = (16 * panel.rows, 16 * panel.cols)
+    spectrum = np.abs(np.fft.fft2(cascaded.reshape(panel.shape), grid))
+    steps = 2 * np.pi * np.array(np.unravel_index(spectrum.argmax(), grid)) / grid
+    wanted = np.linspace(0, 2 * np.pi, 32)[:, None] + beams(Panel(*panel.shape), steps)
+    return metrics.received_amplitude(cascaded, panel.response(panel.realise(wanted))).max()
+
+
+def losses_db(case: Case, count: int, seed: int) -> np.ndarray:
+    """(count, 2): the adaptive and the exhaustive sweep."""
+    panel, meter = case.panel, SimulatedMeter(case.snr_db, case.jitter_db, seed)
+    if case.multipath:
+        channels = draw_channels(preset(panel=panel), count, seed).cascaded
+    else:
+        steps = np.random.default_rng(seed).uniform(-np.pi, np.pi, (count, 2))
+        channels = np.exp(-1j * beams(Panel(*panel.shape), steps))
+
+    def read(cascaded: np.ndarray, pattern: np.ndarray) -> float:
+        return meter.read(cascaded, panel.response(pattern))
+
+    losses = []
+    for cascaded in channels:
+        found = np.array(
+            [sweep(panel, partial(read, cascaded)) for sweep in (adaptive, exhaustive)]
+        )
+        amplitudes = metrics.received_amplitude(cascaded, panel.response(found))
+        losses.append(20 * np.log10(best_beam_amplitude(panel, cascaded) / amplitudes))
+    return np.array(losses)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=100, help="channels in each case")
+    parser.add_argument("--seed", type=int, default=2024)
+    arguments = parser.parse_args()
+    print("| Case | Within 1 dB | Median loss | Worst | Exhaustive: within 1 dB | Median loss |")
+    print("|---|---|---|---|---|---|")
+    for name, case in CASES.items():
+        losses = losses_db(case, arguments.count, arguments.seed)
+        within, median = (losses <= 1).mean(axis=0), np.median(losses, axis=0)
+        print(
+            f"| {name} | {within[0]:.0%} | {median[0]:.2f} dB | {losses[:, 0].max():.2f} dB "
+            f"| {within[1]:.0%} | {median[1]:.2f} dB |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
