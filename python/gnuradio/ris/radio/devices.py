@@ -16,6 +16,8 @@ from .pacer import LENGTH_TAG, check_sample_rate
 RATE_TOLERANCE = 20e-6
 """Share of the sample rate. The modem must have most of its 50 ppm left for the crystals."""
 TUNING_TOLERANCE_HZ = 1e3
+PLUTO_BUFFER_SAMPLES = 4096
+"""Most versions of the Pluto's driver send this many at once, but report no MTU."""
 
 Range = tuple[float, float]
 
@@ -78,16 +80,23 @@ class Device(ABC):
 
 
 class SoapyDevice(Device):
+    """The sink gets whole buffers and no length tag.
+
+    With a tag, gr-soapy starts from an uninitialised count of samples left in the burst, and so
+    drops bursts or overruns its input at random. A HackRF would ignore a burst's end anyway.
+    """
+
     def __init__(self, device: str, transmit: bool) -> None:
         arguments = device if "=" in device else f"driver={device}"
         pairs = (pair.partition("=") for pair in arguments.split(","))
         if not {key.strip(): value.strip() for key, _, value in pairs}.get("driver"):
             raise RisError(f"name the SoapySDR driver, as in driver=plutosdr, but got {device!r}")
         soapy = _module("soapy")
-        self.block = (soapy.sink if transmit else soapy.source)(arguments, "fc32", 1)
-        if transmit:
-            self.block.set_length_tag_name(LENGTH_TAG)
-        elif self.block.has_gain_mode(0):  # Between bursts, automatic gain would climb to clipping.
+        self.block = (soapy.sink if transmit else soapy.source)(
+            arguments, "fc32", 1, "", "", [""], [""]
+        )
+        # Between bursts, automatic gain would climb until they clip.
+        if not transmit and self.block.has_gain_mode(0):
             self.block.set_gain_mode(0, False)
 
     def gain_range(self) -> Range:
@@ -113,7 +122,8 @@ class SoapyDevice(Device):
 
     def buffer_samples(self) -> int:
         # On starting, gr-soapy puts the stream's MTU here, and offers it nowhere else.
-        return max(self.block.max_noutput_items(), 1)
+        mtu = max(self.block.max_noutput_items(), 1)
+        return mtu * math.ceil(PLUTO_BUFFER_SAMPLES / mtu)
 
 
 class UhdDevice(Device):

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(soapy_loopback CXX)
+find_package(SoapySDR CONFIG REQUIRED)
+add_library(risloop MODULE loopback.cpp)
+target_compile_features(risloop PRIVATE cxx_std_17)
+target_link_libraries(risloop PRIVATE SoapySDR)

@@ -1,0 +1,176 @@
+"""The real gr-soapy blocks on a loopback driver, and gr-uhd's calls on a stand-in."""
+
+import sys
+import time
+from unittest.mock import call, create_autospec
+
+import numpy as np
+import pmt
+import pytest
+from gnuradio import blocks, gr, ris, uhd
+from gnuradio.ris.radio.devices import open_device
+from gnuradio.ris.radio.pacer import burst_pacer
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from radio_support import running, small_format, some_frames, transmitting, until
+from support import Collector
+
+from ris_feedback.link.modem.receiver import Receiver
+
+RADIOS = {"pluto": "buffer=4096,mtu=0", "hackrf": "buffer=131072"}
+
+
+def device(air, *more):
+    return ",".join(["driver=risloop", f"air={air}", f"calls={air}.calls", *more])
+
+
+def calls(air):
+    return air.with_name(f"{air.name}.calls").read_text().splitlines()
+
+
+def frames_on(air):
+    bursts = Receiver(small_format().check).feed(np.fromfile(air, np.complex64))
+    return [burst.frame for burst in bursts if burst.valid]
+
+
+def then_silence(frames):
+    yield from frames
+    while True:
+        yield time.sleep(0.01)
+
+
+def test_a_transmitter_is_at_its_lowest_gain_before_it_is_tuned(air):
+    transmitting(some_frames(1), ris.sdr_sink("soapy", device(air), 915e6)).run()
+    assert calls(air) == [
+        *("gain -12", "rate 1000000", "frequency 915000000", "gain -12", "stream CF32")
+    ]
+
+
+def test_a_receiver_has_a_fixed_gain(air):
+    source = ris.sdr_source("soapy", device(air), 915e6, 2e6, antenna="B")
+    source.set_gain(40)
+    assert calls(air) == [
+        *("agc 0", "rate 2000000", "antenna B", "frequency 915000000", "gain 26", "gain 40")
+    ]
+
+
+@pytest.mark.parametrize("radio", RADIOS)
+def test_a_lone_burst_leaves_while_the_flowgraph_runs(air, radio):
+    sink = ris.sdr_sink("soapy", device(air, RADIOS[radio]), 915e6)
+    with running(transmitting(then_silence(some_frames(1)), sink)):
+        assert until(lambda: frames_on(air)) == some_frames(1)
+
+
+@pytest.mark.parametrize("radio", RADIOS)
+def test_bursts_share_buffers_and_reach_the_soapy_source(air, radio):
+    frames, collector, graph = some_frames(150), Collector(), gr.top_block()
+    source = ris.sdr_source("soapy", f"driver=risloop,air={air}", 915e6)
+    receiver = ris.burst_receiver(small_format(), live=False)
+    graph.connect(source, receiver)
+    ris.connect_chain(graph, receiver, collector)
+    with running(graph):
+        transmitting(frames, ris.sdr_sink("soapy", device(air, RADIOS[radio]), 915e6)).run()
+        collector.wait_until(lambda pdus: len(pdus) == len(frames))
+    assert [pdu.octets() for pdu in collector.pdus] == frames
+    assert len(np.fromfile(air, np.complex64)) < 131072 * len(frames) / 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"gain": 65}, "from -12 to 64 dB"),
+        ({"gain": float("nan")}, "from -12 to 64 dB"),
+        ({"frequency": 915}, "from 70 to 6000 MHz"),
+        ({"frequency": None}, "needs a frequency"),
+        ({"sample_rate": 1.1e6}, "offers 1,111,111"),
+        ({"sample_rate": 1e3}, "Unsupported sample rate"),
+        ({"sample_rate": 0}, "positive"),
+        ({"antenna": "C"}, r"\[A, B\]"),
+    ],
+)
+def test_a_setting_that_the_radio_cannot_take_is_refused(air, settings, cause):
+    with pytest.raises(ris.RisError, match=cause):
+        ris.sdr_sink("soapy", device(air), **{"frequency": 915e6, **settings})
+
+
+@pytest.mark.parametrize("block", [ris.sdr_sink, ris.sdr_source])
+@pytest.mark.parametrize("missing", ["no-such-driver", "driver=risloop,air="])
+def test_a_missing_radio_is_named(soapy_module, block, missing):
+    with pytest.raises(ris.RisError, match=r"cannot open the radio .* plugged in"):
+        block("soapy", missing, 915e6)
+
+
+@pytest.mark.parametrize(
+    ("api", "unnamed", "cause"),
+    [
+        ("uhd", " ", "name the radio"),
+        ("soapy", "", "name the radio"),
+        ("soapy", "serial=1", "name the SoapySDR driver"),
+        ("soapy", "driver=", "name the SoapySDR driver"),
+        ("uhd", "type=b200", "lacks gr-uhd"),
+    ],
+)
+def test_no_library_is_left_to_search_for_a_radio(monkeypatch, api, unnamed, cause):
+    monkeypatch.setitem(sys.modules, f"gnuradio.{api}", None)  # Importing it now fails.
+    with pytest.raises(ris.RisError, match=cause):
+        ris.sdr_sink(api, unnamed, 915e6)
+
+
+@pytest.fixture
+def usrp(monkeypatch):
+    """Stands in for both of gr-uhd's blocks, with only the methods that they have."""
+    block = create_autospec(uhd.usrp_sink, instance=True)
+    block.get_gain_range.return_value = uhd.meta_range_t(0, 89.75, 0.25)
+    block.get_freq_range.return_value = uhd.meta_range_t(42e6, 6e9, 0)
+    block.get_samp_rate.return_value = 1e6 + 0.01
+    block.get_center_freq.return_value = 915e6 - 0.3
+
+    def make(*arguments):
+        block.arguments = arguments
+        return block
+
+    monkeypatch.setattr(uhd, "usrp_sink", make)
+    monkeypatch.setattr(uhd, "usrp_source", make)
+    return block
+
+
+def test_uhd_gets_a_length_tag_and_its_own_order_of_arguments(usrp):
+    open_device("uhd", "type=b200", True, 915e6, 1e6, 10, "TX/RX")
+    arguments, stream, length_tag = usrp.arguments
+    assert (arguments, length_tag) == ("type=b200", "packet_len")
+    assert (stream.cpu_format, stream.channels) == ("fc32", [0])
+    assert [made for made in usrp.method_calls if made[0].startswith("set_")] == [
+        call.set_gain(0, 0),
+        call.set_samp_rate(1e6),
+        call.set_antenna("TX/RX", 0),
+        call.set_center_freq(915e6, 0),
+        call.set_gain(10, 0),
+    ]
+
+
+def test_a_usrp_that_tunes_elsewhere_is_refused(usrp):
+    with pytest.raises(ris.RisError, match="tuned to 915,000,000 Hz instead of 868,000,000"):
+        open_device("uhd", "type=b200", False, 868e6, 1e6, None, "")
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(1, 20_000), min_size=1, max_size=8), st.sampled_from([1, 1020, 32768]))
+def test_trains_hold_every_burst_whole_and_leave_no_gap_between_tags(lengths, buffer):
+    starts = np.cumsum([0, *lengths]).tolist()
+    key, samples = pmt.intern("packet_len"), np.arange(1, starts[-1] + 1, dtype=np.complex64)
+    tags = [
+        gr.python_to_tag((start, key, pmt.from_long(length), pmt.PMT_F))
+        for start, length in zip(starts, lengths, strict=False)
+    ]
+    pacer, sink, graph = burst_pacer(20e6, lambda: buffer), blocks.vector_sink_c(), gr.top_block()
+    graph.connect(blocks.vector_source_c(samples, False, 1, tags), pacer, sink)
+    graph.run()
+
+    sent, end = np.array(sink.data()), 0
+    assert np.array_equal(sent[sent != 0], samples)
+    for tag in (tag for tag in sink.tags() if pmt.eq(tag.key, key)):
+        train = sent[end:][: pmt.to_long(tag.value)]
+        assert tag.offset == end and len(train) % buffer == 0 and train[0] == train[-1] == 0
+        assert train.real.max() in starts
+        end += len(train)
+    assert end == len(sent)

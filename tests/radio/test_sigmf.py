@@ -1,0 +1,113 @@
+"""SigMF recordings."""
+
+import json
+import tarfile
+
+import numpy as np
+import pytest
+import sigmf
+from gnuradio import blocks, gr, ris
+from radio_support import small_format, some_frames, transmitting
+
+from ris_feedback.link.modem.waveform import Modulator
+from ris_feedback.link.recordings import RecordingWriter
+from ris_feedback.link.settings import LinkSettings
+
+
+def save(folder, data, **fields):
+    fields = {"datatype": "cf32_le", "version": "1.0.0", **fields}
+    metadata = {f"core:{name}": value for name, value in fields.items()}
+    (folder / "r.sigmf-data").write_bytes(data)
+    (folder / "r.sigmf-meta").write_text(
+        json.dumps({"global": metadata, "captures": [], "annotations": []})
+    )
+    return folder / "r.sigmf-meta"
+
+
+def play(path):
+    source, sink, graph = ris.sigmf_source(path), blocks.vector_sink_c(), gr.top_block()
+    graph.connect(source, sink)
+    graph.run()
+    return np.array(sink.data())
+
+
+def replay(path, **settings):
+    link = LinkSettings("sigmf", recording=str(path), **settings)
+    graph = ris.controller(ris.phase_sink("8x8"), small_format(), link)
+    graph.run()
+    return graph.summary()
+
+
+def test_a_recording_is_valid_sigmf_and_plays_back(tmp_path):
+    transmitting(some_frames(20), ris.sigmf_sink(tmp_path / "a.b", 2e6, 915e6)).run()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.b.sigmf-data", "a.b.sigmf-meta"]
+    recording = sigmf.sigmffile.fromfile(str(tmp_path / "a.b"))
+    recording.validate()
+    assert recording.get_global_field("core:sample_rate") == 2e6
+    assert recording.get_captures()[0]["core:frequency"] == 915e6
+    sent = np.concatenate([Modulator().modulate(frame) for frame in some_frames(20)])
+    assert np.array_equal(play(tmp_path / "a.b"), sent)
+    assert replay(tmp_path / "a.b.sigmf-data")["applied"] == 20
+
+
+def test_an_rtl_sdrs_bytes_are_decoded_at_the_recordings_own_rate(tmp_path):
+    bursts = np.concatenate([Modulator().modulate(frame) for frame in some_frames(5)])
+    shifted = bursts * np.exp(2j * np.pi * 30e3 / 2e6 * np.arange(len(bursts)))
+    octets = np.round(100 * shifted.view(float) + 127.5).astype(np.uint8)
+    path = save(tmp_path, octets.tobytes(), datatype="cu8", sample_rate=2e6)
+    summary = replay(path)
+    assert summary["applied"] == 5 and summary["frequency_offset_hz"] == pytest.approx(30e3, 0.01)
+    with pytest.raises(ris.RisError, match="has 2,000,000 samples a second"):
+        replay(path, sample_rate=1e6)
+
+
+def test_an_archive_plays(tmp_path):
+    samples = np.arange(100, dtype=np.complex64)
+    save(tmp_path, samples.tobytes())
+    with tarfile.open(tmp_path / "packed.sigmf", "w") as archive:
+        for name in ("r.sigmf-data", "r.sigmf-meta"):
+            archive.add(tmp_path / name, f"r/{name}")
+    assert np.array_equal(play(tmp_path / "packed.sigmf"), samples)
+
+
+def test_an_old_recording_stays_until_the_new_one_is_whole(tmp_path):
+    path = save(tmp_path, np.ones(4, np.complex64).tobytes())
+    writer = RecordingWriter(path, 1e6)
+    writer.write(np.zeros(2))
+    assert play(path).tolist() == [1] * 4
+    writer.close()
+    writer.write(np.full(1, 2))
+    writer.close()
+    assert play(path).tolist() == [0, 0, 2]
+
+
+def test_a_path_that_cannot_be_written_is_refused_at_once(tmp_path):
+    with pytest.raises(ris.RisError, match="cannot write"):
+        ris.sigmf_sink(tmp_path / "absent" / "r")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"datatype": "rf32_le"}, "one channel of complex"),
+        ({"num_channels": 2}, "one channel of complex"),
+        ({"datatype": "words"}, "as a SigMF recording"),
+        ({"datatype": None}, "as a SigMF recording"),
+        ({"sample_rate": "fast"}, "as a SigMF recording"),
+    ],
+)
+def test_bad_metadata_is_named(tmp_path, fields, cause):
+    with pytest.raises(ris.RisError, match=cause):
+        ris.sigmf_source(save(tmp_path, bytes(64), **fields))
+
+
+@pytest.mark.filterwarnings("ignore:Data source does not contain")
+@pytest.mark.parametrize("name", ["r.sigmf-meta", "r.sigmf-data"])
+@pytest.mark.parametrize("content", [None, b"", b"[1"])
+def test_a_missing_or_broken_file_is_named(tmp_path, name, content):
+    path = save(tmp_path, bytes(64))
+    (tmp_path / name).unlink()
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(ris.RisError, match=r"r\.sigmf"):
+        ris.sigmf_source(path)

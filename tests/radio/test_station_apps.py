@@ -1,0 +1,167 @@
+"""The base station and the controller, as two processes."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from gnuradio import ris
+from radio_support import ANY_PORT, BASE_STATION, CONTROLLER, SMALL, free_address, until
+from support import PATIENCE, ROOT, compile_flowgraph, run_python
+
+from ris_feedback.channel import draw_channels, preset
+from ris_feedback.link.key_files import make_keys
+from ris_feedback.link.settings import LinkSettings
+from ris_feedback.link.sockets import ReceivingSocket, SendingSocket
+
+EXAMPLES = ROOT / "examples"
+OFTEN = ("--every", 0.05)
+
+
+def test_the_panel_gets_the_base_stations_patterns_over_a_secured_wire(launch, tmp_path):
+    base_keys, keys, shared = make_keys(tmp_path)
+    both = (*SMALL, "--address", free_address(), "--key", shared, "--count", 500)
+    base = launch(BASE_STATION, *both, "--curve", base_keys, "--rate", 0, "--wait", PATIENCE)
+    panel = ("--driver", "npy", "--device", tmp_path / "applied.npy")
+    controller = launch(CONTROLLER, *both, "--curve", keys, *panel)
+    assert base.result()["sent"] == controller.result()["applied"] == 500
+
+    codec = ris.load_codec("cells", "8x8")
+    targets = draw_channels(preset(panel=codec.panel), 500).targets(codec.panel)
+    expected = codec.decompress(codec.compress(*targets))
+    np.testing.assert_allclose(np.load(tmp_path / "applied.npy").reshape(500, -1), expected)
+
+
+@pytest.mark.parametrize("link", ["frames", "iq"])
+def test_either_side_is_killed_and_the_link_resumes(launch, link):
+    both = (*SMALL, *OFTEN, "--link", link, "--address", free_address())
+    base = launch(BASE_STATION, *both, "--wait", 0)
+    base.report(lambda summary: summary["unsent"] > 5)
+    controller = launch(CONTROLLER, *both)
+    controller.report(lambda summary: summary["applied"] > 5)
+    controller.kill()
+    controller.wait()
+    controller = launch(CONTROLLER, *both)
+    controller.report(lambda summary: summary["applied"] > 5)
+    base.kill()
+    sent = json.loads(base.stdout.readlines()[-1])["sent"]
+
+    base = launch(BASE_STATION, *both)
+    controller.report(lambda summary: summary["accepted"] > sent + 50)
+    assert base.result(signal.SIGINT)["sent"] > 0
+    assert controller.result(signal.SIGTERM)["malformed"] == 0
+
+
+def test_the_test_mode_measures_a_soapy_link_and_its_recording(launch, air, tmp_path):
+    test = (*SMALL, "--test", "--seed", 5, "--count", 60)
+    radio = ("--link", "soapy", "--radio", f"driver=risloop,air={air}", "--frequency", 915e6)
+    controller = launch(CONTROLLER, *test, *radio, "--record", tmp_path / "heard")
+    assert launch(BASE_STATION, *test, *radio, "--rate", 0).result()["sent"] == 60
+    live = controller.result()
+    assert (live["applied"], live["frame_error_rate"], live["wrong"]) == (60, 0, 0)
+    assert live["efficiency"] > 0.3 and live["snr_db"] > 20
+
+    samples = np.memmap(tmp_path / "heard.sigmf-data", np.complex64, "r+")
+    samples[len(samples) // 2 :] = 0
+    samples.flush()
+    text = run_python(
+        CONTROLLER, *test, "--link", "sigmf", "--recording", tmp_path / "heard"
+    ).stdout
+    assert "60 sent" in text and "frame errors" in text and " 0 lost" not in text
+
+
+def test_the_controller_is_small_and_needs_no_torch(tmp_path):
+    link = ("--link", "sigmf", "--recording", tmp_path / "bursts")
+    run_python(BASE_STATION, *link, "--count", 50)
+    program = (
+        "import atexit, runpy, sys\n"
+        "sys.modules['torch'] = None\n"
+        "atexit.register(lambda: print(open('/proc/self/status').read()))\n"
+        f"runpy.run_path({str(CONTROLLER)!r}, run_name='__main__')"
+    )
+    run_python("-c", program, *link)  # Compiling takes more memory, once.
+    output = run_python("-c", program, *link).stdout
+    assert "50 applied" in output
+    assert int(output.partition("VmHWM:")[2].split()[0]) * 1024 < 250e6
+
+
+def test_a_controller_ends_when_frames_stop_and_says_that_they_were_damaged(launch):
+    address = free_address()
+    controller = launch(CONTROLLER, *SMALL, "--address", address, "--idle", 0.1).ready()
+    with SendingSocket(address) as sender:
+        until(lambda: sender.send(bytes(13)))
+    summary = controller.result()
+    assert (summary["damaged"], summary["applied"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--address", ANY_PORT, "--reverse", "--wait", 0, "--count", 3), "nothing was sent"),
+        (("--link", "soapy", "--radio", "driver=absent"), "needs a frequency"),
+        (("--link", "soapy", "--radio", "driver=absent", "--frequency", 1e9), "cannot open"),
+        (("--link", "sigmf", "--recording", "endless"), "give --count"),
+    ],
+)
+def test_a_base_station_that_cannot_send_says_why(tmp_path, options, cause):
+    result = run_python(BASE_STATION, *SMALL, *options, check=False, cwd=tmp_path)
+    assert result.returncode == 1 and cause in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"frequency": 915e6}, "--frequency belongs to --link soapy or uhd or sigmf, not frames"),
+        ({"link": "uhd", "curve": "a.curve"}, "--curve belongs to --link frames or iq"),
+        ({"link": "sigmf"}, "needs --recording"),
+    ],
+)
+def test_an_option_of_another_link_is_refused(settings, cause):
+    with pytest.raises(ris.RisError, match=cause):
+        LinkSettings(**settings)
+
+
+@pytest.fixture
+def example(tmp_path):
+    """Compiles and starts Companion examples."""
+    processes = []
+
+    def start(name, *arguments):
+        script = compile_flowgraph(EXAMPLES / f"{name}.grc", tmp_path / name)
+        processes.append(subprocess.Popen([sys.executable, script, *arguments]))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_the_wired_examples_speak_the_apps_frames(example):
+    frame_format, address = ris.FrameFormat(ris.load_codec()), free_address()
+    with ReceivingSocket(ANY_PORT, frame_format.max_bytes) as receiver:
+        base = example("ris_feedback_bs_wired", "--address", receiver.address)
+        controller = example("ris_feedback_controller_wired", "--address", address)
+        frame = until(lambda: receiver.receive(0.1))
+    assert frame_format.check(frame)
+    with SendingSocket(address) as sender:
+        until(lambda: sender.send(frame))
+    assert base.poll() is None and controller.poll() is None
+
+
+def test_the_radio_examples_run_on_the_loopback_driver(example, launch, air):
+    device, calls = f"driver=risloop,air={air}", air.with_name("calls")
+    calls.touch()
+    base = example("ris_feedback_bs", "--device", device, "--frequency", "915M")
+    controller = example(
+        "ris_feedback_controller", "--device", f"{device},calls={calls}", "--frequency", "915M"
+    )
+    app = launch(
+        CONTROLLER, "--link", "soapy", "--radio", device, "--frequency", 915e6, "--count", 5
+    )
+    assert app.result()["accepted"] >= 5
+    until(lambda: "stream CF32" in calls.read_text())
+    assert base.poll() is None and controller.poll() is None
