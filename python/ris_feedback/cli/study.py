@@ -72,12 +72,13 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
-def run(args: argparse.Namespace) -> int | None:
+def run(args: argparse.Namespace) -> None:
     if args.study == "link":
-        return link.run(args)
-    if args.study == "complexity":
-        return _run_complexity(args.output)
-    return _run_trained(args)
+        link.run(args)
+    elif args.study == "complexity":
+        _run_complexity(args.output)
+    else:
+        _run_trained(args)
 
 
 def _folder(output: Path, name: str) -> Path:
@@ -87,11 +88,11 @@ def _folder(output: Path, name: str) -> Path:
 
 def _run_complexity(output: Path) -> None:
     require("train", "torch")
-    from ..studies import complexity
+    from ..studies.complexity import count_all, record, table
 
-    counts = complexity.count_all()
-    print(complexity.table(counts))
-    write_json(complexity.record(counts), _folder(output, "results") / "complexity.json")
+    counts = count_all()
+    print(table(counts))
+    write_json(record(counts), _folder(output, "results") / "complexity.json")
 
 
 def _run_trained(args: argparse.Namespace) -> None:

@@ -50,7 +50,7 @@ class NeuralCodec(FixedWidthCodec):
         self._warm_up()
 
     def _check_panel(self) -> None:
-        trained = Panel(self._model.parameters["rows"], self._model.parameters["cols"])
+        trained = Panel(*self._model.parameters["shape"])
         if trained.shape != self.panel.shape:
             raise RisError(
                 f"this model is for a {trained} panel, not {self.panel}; "

@@ -34,7 +34,7 @@ class Protocol(msgspec.Struct, frozen=True):
         )
 
 
-BUDGETS = {"reduced": Protocol(15_000, 20, 2000), "full": Protocol(60_000, 200)}
+BUDGETS = {"reduced": Protocol(20_000, 20, 2000), "full": Protocol(60_000, 200)}
 
 
 class Job(msgspec.Struct, frozen=True):

@@ -36,8 +36,7 @@ def export(network: Autoencoder, phases: np.ndarray, notes: dict[str, Any] | Non
     }
     parameters = {
         "network": network.name,
-        "rows": network.panel.rows,
-        "cols": network.panel.cols,
+        "shape": list(network.panel.shape),
         "indexes": network.indexes,
         "common_phase": network.objective.common_phase,
     }

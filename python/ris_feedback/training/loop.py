@@ -117,11 +117,11 @@ def _train_epoch(steps: Steps, epoch: int, epochs: int, rng: np.random.Generator
 @torch.no_grad()
 def _validate(network: Autoencoder, phases: torch.Tensor) -> dict[str, float]:
     base = network.eval().knowledge_base
-    earlier = None if base is None else base.uses.clone()
+    earlier = torch.zeros(()) if base is None else base.uses.clone()
     batches = phases.split(network.recipe.batch * (10 if phases.is_cuda else 1))
     loss = float(sum(network(batch)[0] * len(batch) for batch in batches)) / len(phases)
     if not math.isfinite(loss):
         raise RisError("training has diverged: the validation loss is NaN or infinite")
     if base is None:
         return {"loss": loss}
-    return {"loss": loss, "usage": float((base.uses != earlier).float().mean())}
+    return {"loss": loss, "usage": float(base.uses.ne(earlier).float().mean())}

@@ -66,7 +66,7 @@ class Phasors(Objective):
 
     def read(self, phases: torch.Tensor) -> torch.Tensor:
         if not self.common_phase:
-            row, col = (side // 2 for side in phases.shape[1:])
+            row, col = (int(side) // 2 for side in phases.shape[1:])
             phases = phases - phases[:, row : row + 1, col : col + 1]
         return torch.stack([phases.cos(), phases.sin()], dim=1)
 

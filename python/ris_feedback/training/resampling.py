@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.grad import conv2d_weight
 
 
 class Halving(nn.Conv2d):
@@ -70,7 +71,7 @@ class _Resample(torch.autograd.Function):
         adjoint = _halve if context.up else _double
         return (
             adjoint(gradient, weight, None) if context.needs_input_grad[0] else None,
-            nn.grad.conv2d_weight(fine, weight.shape, coarse, stride=2, padding=1),
-            gradient.sum(0).sum((1, 2)),
+            conv2d_weight(fine, weight.shape, coarse, stride=2, padding=1),
+            gradient.permute(0, 2, 3, 1).flatten(1).sum(0).view(-1, gradient.shape[1]).sum(0),
             None,
         )
