@@ -68,7 +68,7 @@ def save_picture(path: Path, panel: ris.Panel, outcome: Outcome | None, title: s
     figures.save_figure(figures.update_figure(panel, optimal, outcome.pattern, title), path)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     figures.check_picture_path(args.picture)
     supply = options.channels_from(args)
     codec = options.codec_from(args, supply.panel)
@@ -77,8 +77,8 @@ def run(args: argparse.Namespace) -> None:
     link = make_link(args, frame_format)
     graph = ris.loopback(source, frame_format, link, transmit_snr_db=args.transmit_snr_db)
     graph.run()
-    if source.last_error:
-        raise SystemExit(1)  # The block has said why.
+    if source.last_error or graph.monitor.last_error:
+        return 1  # The block has said why.
 
     summary = graph.summary()
     title = f"{codec.name} on {supply.name}, {codec.panel} cells"
@@ -88,12 +88,16 @@ def run(args: argparse.Namespace) -> None:
         print(title, describe(summary), sep="\n")
         print(f"frame overhead   {frame_format.overhead_bits} bits")
         print(f"speed            {summary['messages_per_second']:,.0f} updates a second")
-        if summary["superseded"]:
-            print(f"superseded       {summary['superseded']} of {summary['generated']} updates")
+        for fate in ("superseded", "stale"):
+            if summary[fate]:
+                print(f"{fate:17}{summary[fate]} of {summary['generated']} updates")
     if args.picture:
         save_picture(args.picture, codec.panel, graph.monitor.last_applied, title)
         if not args.json:
             print(f"picture          {args.picture}")
+    if not source.is_done():
+        raise KeyboardInterrupt  # GNU Radio took it, to stop the flowgraph.
+    return 0
 
 
 if __name__ == "__main__":

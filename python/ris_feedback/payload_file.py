@@ -84,9 +84,11 @@ class PayloadFile:
                 payload = bytes.fromhex(text.lower().removeprefix("0x"))
             except ValueError:
                 raise self.error(number, f"{text[:40]!r} is not whole bytes in hex") from None
-            if len(payload) > longest:
-                raise self.error(number, f"{len(payload)} bytes are more than the file's budget")
-            # A beginning of a payload can be a payload too, but that of another pattern.
+            # A part of a payload can be a payload too, but that of another pattern.
+            if len(payload) > longest or (len(payload) < longest and not self.codec.budget.loss_db):
+                raise self.error(
+                    number, f"the budget is {longest} bytes, but it has {len(payload)}"
+                )
             if len(payload) < longest and not line.endswith("\n"):
                 raise self.error(number, "the file may be cut off; if it is not, end the line")
             yield number, payload

@@ -186,3 +186,61 @@ def test_the_encoder_tells_what_to_expect_and_warns_of_patterns_without_beams(ca
 def test_a_running_encoder_refuses_a_codec_that_its_decoder_does_not_have():
     with pytest.raises(ris.RisError, match="running link"):
         ris.kbae_encoder(CODEC).set_codec(ris.load_codec("cells", "4x4", bits=16))
+
+
+class Own(gr.basic_block):
+    """A user's block, which knows nothing of ours."""
+
+    def __init__(self, on_message=lambda message: None):
+        super().__init__("own", None, None)
+        self.on_message = on_message
+        self.message_port_register_in(pmt.intern("in"))
+        self.message_port_register_out(pmt.intern("out"))
+        self.set_msg_handler(pmt.intern("in"), self.handle)
+
+    def handle(self, message):
+        self.on_message(message)
+        self.message_port_pub(pmt.intern("out"), message)
+
+
+@pytest.mark.parametrize("slow_part", ["own", "end"])
+def test_the_source_also_waits_for_a_users_own_block_and_for_what_follows_it(slow_part):
+    channels, leads, graph = source(2000), [], gr.top_block()
+
+    def dawdle(message):
+        leads.append(channels.counters["published"] - len(leads))
+        np.linalg.eigvals(np.eye(40))
+
+    class End(Collector):
+        def _keep(self, pdu):
+            if slow_part == "end":
+                dawdle(pdu)
+
+    chain = [channels, Own(dawdle) if slow_part == "own" else Own(), End()]
+    ris.connect_chain(graph, *chain)
+    graph.run()
+    assert len(leads) > 1990  # GNU Radio can end the user's block before its last messages.
+    assert max(leads) <= 4 * (WINDOW + 2)
+
+
+def test_branches_through_users_own_blocks_all_arrive_before_the_end():
+    graph, end, gate = gr.top_block(), Collector(), threading.Event()
+    short, long = [source(10), Own()], [source(50), Own(lambda _: gate.wait(PATIENCE))]
+    for branch in (short, long):
+        ris.connect_chain(graph, *branch, end)
+    graph.start()
+    end.wait_until(len)
+    gate.set()
+    graph.wait()
+    assert len(end.pdus) > 55
+
+
+def test_locking_and_unlocking_loses_nothing():
+    graph, reports = ris.loopback(source(4000), FORMAT), Collector()
+    graph.msg_connect(graph.monitor, "report", reports, "in")
+    graph.start()
+    reports.wait_until(len)
+    graph.lock()
+    graph.unlock()
+    graph.wait()
+    assert (graph.summary()["applied"], graph.summary()["abandoned"]) == (4000, 0)

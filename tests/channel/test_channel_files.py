@@ -96,7 +96,7 @@ def test_whole_numbers_are_states_and_never_radians(tmp_path):
     np.save(tmp_path / "s.npy", [[[0, 1], [1, 0]]])
     panel = Panel(2, 2, states=uniform_states(1))
     assert np.allclose(read(tmp_path / "s.npy", panel).cascaded, [1, -1, -1, 1], atol=1e-6)
-    np.save(tmp_path / "degrees.npy", [[[0.0, 90.0], [180.0, 0.0]]])
+    np.save(tmp_path / "degrees.npy", [[[0.5, 90.0], [180.0, 0.0]]])
     with pytest.raises(RisError, match="radians"):
         read(tmp_path / "degrees.npy")
 
@@ -149,4 +149,31 @@ def test_a_cut_off_file_is_refused(tmp_path_factory, suffix, share):
     data = path.read_bytes()
     path.write_bytes(data[: int(share * len(data))])
     with pytest.raises(RisError, match=path.name):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("h_of", "g_of", "panel"),
+    [
+        (np.transpose, np.transpose, None),
+        (np.asarray, np.asarray, Panel(4, 4)),
+        (lambda h: h.T[:, None], np.transpose, None),
+        (np.transpose, lambda g: g.T[None], None),
+        (np.asarray, np.asarray, None),
+    ],
+)
+def test_links_as_users_reshape_them(tmp_path, h_of, g_of, panel):
+    h, g = noise(3, 16), noise(3, 16)[::-1]
+    scipy.io.savemat(tmp_path / "c.mat", {"H": h_of(h), "G": g_of(g), "D": 0, "d": [1, 2, 3]})
+    assert_close(read(tmp_path / "c.mat", panel).cascaded, h * g)
+    assert read(tmp_path / "c.mat", panel).direct is None
+
+
+def test_one_draw_as_a_vector_or_a_grid(tmp_path):
+    h, path = noise(16), tmp_path / "c.mat"
+    scipy.io.savemat(path, {"H": h, "G": h})
+    assert_close(read(path).cascaded, [h * h])
+    scipy.io.savemat(path, {"H": h.reshape(4, 4), "G": h.reshape(4, 4)})
+    assert_close(read(path, Panel(4, 4)).cascaded, [h * h])
+    with pytest.raises(RisError, match="either axis may be the cells"):
         read(path)

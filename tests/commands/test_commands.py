@@ -100,9 +100,13 @@ def test_a_retyped_payload_file_decodes_alike(site, tmp_path, retype):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[:-5], "line 34: the file may be cut off"),
+        (lambda text: text[:-5], "line 34: the budget is 8 bytes, but it has 6"),
+        (
+            lambda text: text[:-5].replace("64 bits", "64 bits, within 1 dB"),
+            "line 34: the file may be cut off",
+        ),
         (lambda text: text + "xyz\n", "line 35: 'xyz' is not whole bytes"),
-        (lambda text: text + "00" * 9 + "\n", "line 35: 9 bytes are more"),
+        (lambda text: text + "00" * 9 + "\n", "line 35: the budget is 8 bytes, but it has 9"),
         (lambda text: text + text.replace("32x32", "16x64"), "line 37: a second, different panel"),
         (lambda text: text.replace("32x32", "16x64"), "another model or panel"),
         (lambda text: text.replace("payloads 1", "payloads 2"), "reads format 1, not 2"),
@@ -155,6 +159,7 @@ def test_simulate_takes_any_site(tmp_path):
         ("encode missing.mat -o x.hex", "cannot read missing.mat"),
         ("evaluate --model beam --bits 8", "16"),
         ("evaluate --model psfnet-c16-q8 --panel 8x8", "32x32"),
+        ("encode x.npy -o x.npy", "is a .hex file"),
         ("evaluate --plot x.doc", ".png"),
     ],
 )

@@ -64,5 +64,5 @@ def test_ctrl_c_under_load_ends_with_the_figures_so_far():
         process.send_signal(signal.SIGINT)
         output, _ = process.communicate(timeout=PATIENCE)
     result = json.loads(output)
-    assert (process.returncode, result["wrong"]) == (0, 0)
+    assert (process.returncode, result["wrong"]) == (130, 0)
     assert result["generated"] >= 10

@@ -118,13 +118,34 @@ def test_exactly_the_frames_newer_than_all_before_are_accepted(first, arrivals, 
         assert (receiver.accept(sent[number]) is not None) == is_newest
 
 
-def test_a_duplicate_or_an_overtaken_frame_is_old_after_any_silence():
-    clock, sent = Clock(), updates(600)
+def test_duplicates_and_overtaken_frames_are_old_after_a_silence_too():
+    clock, sent = Clock(), updates(400)
     receiver = Receiver(PLAIN, clock=clock)
-    assert all(receiver.accept(data) for number, data in enumerate(sent) if number != 590)
+    assert all(receiver.accept(data) for number, data in enumerate(sent) if number != 390)
+    clock.now += 1
+    assert not receiver.accept(sent[390])
     clock.now += 3600
-    assert not any(map(receiver.accept, sent))
+    assert not any(map(receiver.accept, sent[:390]))
     assert receiver.order.missed == 1
+
+
+def test_senders_that_each_send_one_frame_are_all_followed():
+    clock, rng = Clock(), np.random.default_rng(0)
+    receiver = Receiver(PLAIN, clock=clock)
+    for run in range(250):
+        clock.now += 60
+        assert receiver.accept(updates(1, first=int(rng.integers(1024)), run=run)[0])
+
+
+def test_users_who_stand_still_are_followed_again_soon_after_a_long_outage():
+    clock, sender = Clock(), Sender(PLAIN, 0)
+    receiver, accepted = Receiver(PLAIN, clock=clock), []
+    for tick in range(2700):
+        clock.now = tick / 10
+        _, data = sender.update(tick % 2, bytes([tick % 2] * 4))
+        if not 2000 <= tick < 2600:
+            accepted.append(bool(receiver.accept(data)))
+    assert accepted == [True] * 2000 + [False] * 20 + [True] * 80
 
 
 @pytest.mark.parametrize("frame_format", [PLAIN, KEYED])

@@ -2,17 +2,16 @@
 
 GNU Radio's message queues have no limit, so two rules keep them short:
 
-- A block waits to publish while a gr-ris block that it feeds has WINDOW messages queued. That
+- A block waits to publish while a Python block that it feeds has WINDOW messages queued. That
   reaches back to the source hop by hop, and needs no word from beyond a transmitter.
 - A PDU marked `live` never waits. Instead, a newer one of the same user supersedes it.
 
-Blocks of other modules do not wait, so past MAX_BACKLOG any PDU can be superseded.
+Sources of other modules do not wait, so past MAX_BACKLOG any PDU can be superseded.
 """
 
 import itertools
 import logging
 import threading
-import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -22,6 +21,7 @@ from gnuradio import gr
 
 from ris_feedback.errors import RisError
 
+from . import topology
 from .pdu import Pdu, Pmt
 
 log = logging.getLogger("gnuradio.ris")
@@ -33,9 +33,6 @@ DONE = pmt.cons(pmt.intern("done"), pmt.from_long(1))
 
 Handler = Callable[[Pdu], None]
 
-_blocks: "weakref.WeakSet[MessageBlock]" = weakref.WeakSet()
-_blocks_lock = threading.Lock()
-
 
 class MessageBlock(gr.basic_block):
     """Calls the handler of each port in `inputs` with each PDU that arrives there.
@@ -46,8 +43,6 @@ class MessageBlock(gr.basic_block):
 
     supersedes = True
     """Whether PDUs may be skipped: live ones for newer ones, and all once the graph is stopped."""
-    required_inputs = 1
-    """How many upstream blocks must be done before this one is."""
 
     def __init__(
         self,
@@ -64,9 +59,11 @@ class MessageBlock(gr.basic_block):
         self._inputs = dict(inputs)
         self._has_stream_input = in_sig is not None
         self._ports = {name: pmt.intern(name) for name in (*inputs, *outputs)}
-        self._targets: dict[str, list[tuple[MessageBlock, str]]] = {name: [] for name in outputs}
+        self._targets: dict[str, list[topology.Edge]] = {name: [] for name in outputs}
         self._subscribed: set[str] = set()
-        self._running_feeders: set[int] = set()
+        self._incoming: set[topology.Edge] = set()
+        self._running_feeders: set[MessageBlock] = set()
+        self._unhandled: dict[str, list[Pdu]] = {name: [] for name in inputs}
         self._dones = 0
         self._room = threading.Event()
         self._warnings: Counter[str] = Counter()
@@ -75,14 +72,15 @@ class MessageBlock(gr.basic_block):
         for name in inputs:
             self._register_input(name)
         self.set_msg_handler(SYSTEM, self._on_system)
-        with _blocks_lock:
-            _blocks.add(self)
+        topology.register(self)
 
     # For subclasses.
 
     def publish(self, pdu: Pdu, port: str = "out") -> None:
-        for target, target_port in self._targets[port]:
-            if target.backlog(target_port) >= WINDOW and not (target.supersedes and pdu.live):
+        for _, _, target, target_port in self._targets[port]:
+            if not isinstance(target, MessageBlock):
+                self._wait_for_foreign(target, target_port, pdu)
+            elif target.backlog(target_port) >= WINDOW and not (target.supersedes and pdu.live):
                 self._wait_for_room(target, target_port)
         self.gateway.message_port_pub(self._ports[port], pdu.message())
 
@@ -114,12 +112,16 @@ class MessageBlock(gr.basic_block):
         if not self._room.is_set():
             self._room.set()
         self.counters["received"] += len(messages)
-        self.handle(port, self._current(port, messages))
+        if resumed := self._unhandled[port]:
+            self._unhandled[port] = []
+            self.counters["abandoned"] -= len(resumed)
+        self.handle(port, self._current(port, resumed + messages))
 
     def handle(self, port: str, pdus: list[Pdu]) -> None:
         handler = self._inputs[port]
         for pdu in pdus:
             if self.supersedes and self.stopping.is_set():
+                self._unhandled[port].append(pdu)  # For a restart, such as after lock().
                 self.counters["abandoned"] += 1
                 continue
             try:
@@ -141,58 +143,58 @@ class MessageBlock(gr.basic_block):
     def start(self) -> bool:
         self.stopping.clear()
         self._dones = 0
-        with _blocks_lock:
-            by_alias = {block.alias(): block for block in _blocks}
-        self._subscribed.clear()
-        for port, targets in self._targets.items():
-            targets.clear()
-            subscribers = self.gateway.message_subscribers(self._ports[port])
-            for index in range(pmt.length(subscribers)):
-                self._subscribed.add(port)
-                subscriber = pmt.nth(index, subscribers)
-                target, target_port = (
-                    by_alias.get(str(pmt.car(subscriber))),
-                    str(pmt.cdr(subscriber)),
-                )
-                if target is not None and target_port in target._inputs:
-                    targets.append((target, target_port))
-                    target.stopping.clear()
+        self._subscribed = {
+            port for port in self._targets if topology.subscribers(self, self._ports[port])
+        }
+        for port in self._targets:
+            edges = topology.edges_from(self, port)
+            self._targets[port] = [edge for edge in edges if edge.target is not self]
+            for edge in self._targets[port]:
+                if isinstance(edge.target, MessageBlock):
+                    edge.target.stopping.clear()
+                    edge.target._incoming.add(edge)
         for target in self._followers():
-            target._running_feeders.add(id(self))
+            target._running_feeders.add(self)
         return True
 
     def stop(self) -> bool:
         self._interrupt()
+        self._incoming.clear()
         return True
 
     def _interrupt(self) -> None:
         """GNU Radio stops a block only between handlers, so pass the word to the busy ones."""
-        if self.stopping.is_set():
-            return
+        if not self.stopping.is_set():
+            self._end()
+            for neighbour in (*self._followers(), *self._running_feeders):
+                neighbour._interrupt()
+
+    def _end(self) -> None:
         self.stopping.set()
         self._room.set()
         for target in self._followers():
-            target._running_feeders.discard(id(self))
-            target._interrupt()
+            target._running_feeders.discard(self)
 
     def _on_system(self, message: Pmt) -> None:
         """GNU Radio would end the block at the first done, and drop what is still queued."""
         self._dones += 1
-        if self._running_feeders or self._dones < self.required_inputs or self.stopping.is_set():
-            return
-        for port in self._inputs:
-            self.drain(port)
-        self._guarded(self.finish)
-        self.stopping.set()
-        for target in self._followers():
-            target._running_feeders.discard(id(self))
-        self.gateway.system_handler(message)
+        if self.is_done() and not self.stopping.is_set():
+            for port in self._inputs:
+                self.drain(port)
+            self._guarded(self.finish)
+            self._end()
+            self.gateway.system_handler(message)
+
+    def is_done(self) -> bool:
+        """Whether the done just received is the last. Each connection brings one."""
+        return self._dones >= len(self._incoming) and not self._running_feeders
 
     def _followers(self) -> list["MessageBlock"]:
         """Blocks that stop with this one. A stream's end looks like a stop, so it has none."""
         if self._has_stream_input:
             return []
-        return [target for targets in self._targets.values() for target, _ in targets]
+        targets = (edge.target for edges in self._targets.values() for edge in edges)
+        return [target for target in targets if isinstance(target, MessageBlock)]
 
     def _register_input(self, port: str) -> None:
         def on_message(message: Pmt) -> None:
@@ -205,14 +207,14 @@ class MessageBlock(gr.basic_block):
         self.gateway.message_port_register_in(self._ports[port])
         self.set_msg_handler(self._ports[port], on_message)
 
-    def _current(self, port: str, messages: list[Pmt]) -> list[Pdu]:
+    def _current(self, port: str, messages: list[Pmt | Pdu]) -> list[Pdu]:
         """The PDUs among `messages` that no newer one supersedes."""
         current: list[Pdu] = []
         users: set[int] = set()
         overflowing, crowded = len(messages) > MAX_BACKLOG, self.supersedes and len(messages) > 1
         for age, message in enumerate(reversed(messages)):
             try:
-                pdu = self.parse(port, message)
+                pdu = message if isinstance(message, Pdu) else self.parse(port, message)
                 live = crowded and pdu.live
                 if live or overflowing:
                     user = self.user_of(pdu)
@@ -233,6 +235,11 @@ class MessageBlock(gr.basic_block):
             if target.backlog(port) < WINDOW:
                 return
             target._room.wait(0.05)
+
+    def _wait_for_foreign(self, target: gr.basic_block, port: str, pdu: Pdu) -> None:
+        while target.gateway.nmsgs(pmt.intern(port)) >= WINDOW and not pdu.live:
+            if target.gateway.finished() or self.stopping.wait(0.001):
+                return
 
     def _guarded(self, step: Callable[[], None]) -> None:
         try:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from gnuradio import gr
 
+from ris_feedback.errors import RisError
 from ris_feedback.link.frames import FrameFormat
 from ris_feedback.link.scoring import DEFAULT_TRANSMIT_SNR_DB
 
@@ -30,6 +31,8 @@ class loopback(gr.top_block):
     ) -> None:
         super().__init__("RIS feedback loopback")
         codec = frame_format.codec
+        if (panel := getattr(source, "panel", None)) and panel.shape != codec.panel.shape:
+            raise RisError(f"the source's panel is {panel}, but the codec's is {codec.panel}")
         # Kept as attributes: a Python block that nothing refers to is collected while it runs.
         self.source = source
         self.to_phase = channel_to_phase(codec.panel)
@@ -51,19 +54,23 @@ class loopback(gr.top_block):
     def summary(self) -> dict[str, float]:
         """The monitor's figures, with the blocks' counts and the speed since the source began.
 
-        Once the run has ended, `generated` = `applied` + `lost` + `superseded`.
+        Once the run has ended by itself, `generated` = `applied` + `lost` + `superseded`.
         """
         summary = self.monitor.summary()
         before, after = (
             sum((block.counters for block in side), Counter())
             for side in (self._base_station, self._controller)
         )
+        if transmitter := getattr(self.link, "transmitter", None):
+            after += transmitter.counters
         seconds = self.monitor.settled_at - self.source.started_at
         return {
             **summary,
             "lost": max(summary["lost"] - after["superseded"], 0),
             "superseded": before["superseded"] + after["superseded"],
             "damaged": after["damaged"],
+            "stale": after["stale"],
+            "abandoned": before["abandoned"] + after["abandoned"],
             "generated": before["published"],
             "overhead_bits": self.packer.frame_format.overhead_bits,
             "messages_per_second": summary["sent"] / seconds if summary["sent"] else 0.0,

@@ -33,6 +33,8 @@ class MessageSource(MessageBlock):
         self.started_at = 0.0
         """`time.perf_counter` when publishing began."""
         self._pdus = iter(pdus)
+        self._exhausted = False
+        self._last_turn = -np.inf
         self._thread: threading.Thread | None = None
 
     def set_rate(self, rate: float) -> None:
@@ -42,6 +44,7 @@ class MessageSource(MessageBlock):
 
     def start(self) -> bool:
         super().start()
+        self._exhausted = False
         self._thread = threading.Thread(target=self._run, name=self.alias(), daemon=True)
         self._thread.start()
         return True
@@ -52,21 +55,33 @@ class MessageSource(MessageBlock):
             self._thread.join()
         return True
 
+    def is_done(self) -> bool:
+        """Whatever feeds a source may be waiting for it, so it ends with its own PDUs."""
+        return self._exhausted
+
     def _run(self) -> None:
         self._guarded(self._publish_all)
         if not self.stopping.is_set():
+            self._exhausted = True
             self.gateway._post(SYSTEM, DONE)
 
     def _publish_all(self) -> None:
-        due = self.started_at = time.perf_counter()
+        self.started_at = time.perf_counter()
         for pdu in self._pdus:
             if pdu is not None:
-                if rate := self._rate:
-                    self.stopping.wait(due - time.perf_counter())
-                    # After a stall, carry on at the rate rather than catch up in a burst.
-                    due = max(due + 1 / rate, time.perf_counter())
+                if self._rate:
+                    self._await_turn()
                     pdu.set(keys.LIVE, True)
                 self.counters["published"] += 1
                 self.publish(pdu)
             if self.stopping.is_set():
+                return
+
+    def _await_turn(self) -> None:
+        """Waits in slices, so that a new rate takes effect soon."""
+        while rate := self._rate:
+            due, now = self._last_turn + 1 / rate, time.perf_counter()
+            if now >= due or self.stopping.wait(min(due - now, 0.1)):
+                # After a stall, carry on at the rate rather than catch up in a burst.
+                self._last_turn = due if now - due < 1 / rate else now
                 return

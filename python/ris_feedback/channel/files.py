@@ -15,10 +15,13 @@ from ..patterns import TEXT_SUFFIXES, as_pattern, open_patterns
 from ..phase import phasors
 from .containers import StoredArray, stored_arrays
 from .draws import Channels, batch_draws
+from .layouts import axis_size, find_layout
 
 log = logging.getLogger(__name__)
 
 ALL = slice(None)
+MAX_GAIN = 1e30
+"""Sums over a panel's cells must stay within float32."""
 _UNREADABLE = "{} is cut off, damaged or not a channel file"
 
 
@@ -42,12 +45,14 @@ class ChannelFile:
             yield batch
 
     def _check(self, batch: Channels, start: int) -> None:
-        finite = np.isfinite(batch.cascaded).all(axis=1)
+        peaks = np.abs(batch.cascaded).max(axis=1)
+        finite = np.isfinite(peaks)
         if (direct := batch.direct_at(self.panel)) is not None:
             finite &= np.isfinite(direct)
         for sound, fault in (
             (finite, "holds NaN or infinity"),
-            (batch.cascaded.any(axis=1), "is zero in every cell"),
+            (peaks > 0, "is zero in every cell"),
+            (peaks < MAX_GAIN, f"has gains of over {MAX_GAIN:g}"),
         ):
             if not sound.all():
                 draw = start + sound.argmin() + 1
@@ -64,16 +69,18 @@ def open_channels(
     """
     path = Path(path)
     check_readable(path)
+    antennas = bs_antenna, user_antenna
     if path.suffix.lower() in TEXT_SUFFIXES:
+        _check_antennas(path, antennas, (1, 1))
         return _open_text(path, panel)
     with explained(_UNREADABLE.format(path), Exception):
         arrays = stored_arrays(path)
-        # Capitals win where a whole MATLAB workspace has both H and h.
-        named = {name.lower(): arrays[name] for name in sorted(arrays, reverse=True)}
-        if "h" in named and "g" in named:
-            file = _open_links(path, named, panel, bs_antenna, user_antenna)
+        if {"H", "G"} <= arrays.keys() or {"h", "g"} <= arrays.keys():
+            file = _open_links(path, arrays, panel, antennas)
         elif len(arrays) == 1 and path.suffix.lower() != ".mat":
-            file = _open_array(path, *arrays.values(), panel)
+            _check_antennas(path, antennas, (1, 1))
+            (array,) = arrays.values()
+            file = _open_array(path, array, panel)
         else:
             found = ", ".join(arrays) or "nothing"
             raise RisError(f"{path} should hold H and G, or h and g, but it holds {found}")
@@ -83,47 +90,46 @@ def open_channels(
 
 
 def _open_links(
-    path: Path,
-    named: dict[str, StoredArray],
-    panel: Panel | None,
-    bs_antenna: int,
-    user_antenna: int,
+    path: Path, arrays: dict[str, StoredArray], panel: Panel | None, antennas: tuple[int, int]
 ) -> ChannelFile:
-    h, g, d = named["h"], named["g"], named.get("d", named.get("h_siso"))
-    version_1 = h.shape == g.shape and len(h.shape) == 2
-    if version_1:
-        (cells, count), bs_antennas, user_antennas = h.shape, 1, 1
-    else:
-        # MATLAB drops trailing axes of length 1.
-        (cells, bs_antennas, count), (user_antennas, *g_sizes) = (
-            (*link.shape, 1, 1, 1)[:3] for link in (h, g)
-        )
-        if g_sizes != [cells, count] or max(len(h.shape), len(g.shape)) > 3:
-            raise RisError(
-                f"{path}: H {h.shape} and G {g.shape} should be (cells, antennas, draws) and "
-                "(antennas, cells, draws), or both (cells, draws)"
-            )
-    _check_antenna(path, "base station", bs_antenna, bs_antennas)
-    _check_antenna(path, "user", user_antenna, user_antennas)
-    if d is not None and math.prod(d.shape) != user_antennas * bs_antennas * count:
-        raise RisError(f"{path}: the direct link's shape {d.shape} does not fit {count} draws")
-    direct = None if d is None else _whole(d).reshape(user_antennas, bs_antennas, count)
+    # A saved workspace can have other variables with these letters, such as a distance d.
+    capitals = "H" in arrays and "G" in arrays
+    h, g = (arrays[name] for name in ("HG" if capitals else "hg"))
+    d = arrays.get("D" if capitals else "h_SISO" if "h_SISO" in arrays else "d")
+    stated = _stated_panel(arrays.get("panel"))
+    version_1_names = not capitals and (path.suffix.lower() == ".mat" or "h_SISO" in arrays)
+    try:
+        layout = find_layout(h.shape, g.shape, panel or stated, version_1_names)
+    except RisError as error:
+        raise RisError(f"{path}: {error}") from None
+    cells, bs_antennas, count = (axis_size(h.shape, layout.h, letter) for letter in "cad")
+    user_antennas = axis_size(g.shape, layout.g, "a")
+    _check_antennas(path, antennas, (bs_antennas, user_antennas))
+    direct = None
+    if d is not None and math.prod(d.shape) == user_antennas * bs_antennas * count:
+        direct = _whole(d).reshape(user_antennas, bs_antennas, count)[antennas[::-1]]
+
+    def read_link(link: StoredArray, axes: str, antenna: int, draws: slice) -> np.ndarray:
+        values = link.read(tuple({"c": ALL, "a": antenna, "d": draws}[axis] for axis in axes))
+        return values.reshape(cells, -1).T if axes[-1] == "d" else values.reshape(-1, cells)
 
     def read(draws: slice, _: Panel) -> Channels:
-        h_values, g_values = (
-            link.read((ALL, draws) if version_1 else index[: len(link.shape)]).reshape(cells, -1).T
-            for link, index in ((h, (ALL, bs_antenna, draws)), (g, (user_antenna, ALL, draws)))
+        product = read_link(h, layout.h, antennas[0], draws) * read_link(
+            g, layout.g, antennas[1], draws
         )
-        cascaded = np.ascontiguousarray(h_values * g_values, np.complex64)
-        if direct is None:
-            return Channels(cascaded)
-        return Channels(cascaded, direct[user_antenna, bs_antenna, draws].astype(np.complex64))
+        cascaded = np.ascontiguousarray(product, np.complex64)
+        return Channels(cascaded, None if direct is None else direct[draws].astype(np.complex64))
 
-    stated = None
-    if "panel" in named:
-        rows, cols, pitch, aspect = _whole(named["panel"]).ravel()
-        stated = Panel(int(rows), int(cols), float(pitch), aspect=float(aspect))
     return ChannelFile(path, _fitting_panel(path, cells, stated, panel), count, read)
+
+
+def _stated_panel(variable: StoredArray | None) -> Panel | None:
+    """From `simulate`'s [rows, cols, pitch, aspect], or a user's [rows, cols]."""
+    values = np.empty(0) if variable is None else _whole(variable).ravel()
+    if values.dtype.kind not in "fiu" or len(values) not in (2, 4):
+        return None
+    rows, cols, pitch, aspect, *_ = (*values.tolist(), Panel.pitch, Panel.aspect)
+    return Panel(int(rows), int(cols), pitch, aspect=aspect)
 
 
 def _open_array(path: Path, array: StoredArray, given: Panel | None) -> ChannelFile:
@@ -177,14 +183,16 @@ def _fitting_panel(path: Path, cells: int, stated: Panel | None, given: Panel | 
         return Panel(side, side)
     if panel.cells != cells or (stated and stated.shape != panel.shape):
         raise RisError(f"{path} has {stated or cells} cells, but the panel is {panel}")
-    return panel
+    # A panel given by its size alone keeps the file's pitch.
+    return stated if stated and panel == Panel(*panel.shape) else panel
 
 
-def _check_antenna(path: Path, device: str, antenna: int, antennas: int) -> None:
-    if not 0 <= antenna < antennas:
-        raise RisError(f"{path} has {device} antennas 0 to {antennas - 1}, but not {antenna}")
-    if antennas > 1:
-        log.warning("%s has %d %s antennas; using antenna %d", path, antennas, device, antenna)
+def _check_antennas(path: Path, chosen: tuple[int, int], counts: tuple[int, int]) -> None:
+    for device, antenna, count in zip(("base station", "user"), chosen, counts, strict=True):
+        if not 0 <= antenna < count:
+            raise RisError(f"{path} has {device} antennas 0 to {count - 1}, but not {antenna}")
+        if count > 1:
+            log.warning("%s has %d %s antennas; using antenna %d", path, count, device, antenna)
 
 
 def _whole(array: StoredArray) -> np.ndarray:

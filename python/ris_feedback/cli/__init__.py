@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -49,6 +50,7 @@ def run_program(
 ) -> int:
     """Run a command or an app and return its exit status. Bad input is one line on stderr."""
     logging.basicConfig(format=f"{name}: %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
     try:
         return run(args) or 0
     except (RisError, OSError) as error:

@@ -10,6 +10,7 @@ from ..channel.draws import batch_draws
 from ..errors import RisError
 from ..files import atomic_write
 from ..payload_file import PayloadFile
+from .options import check_output
 from .progress import with_progress
 
 
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_output(args.output, ".npy")
     file = PayloadFile(args.file, args.model)
     panel = file.codec.panel
     header = {"descr": "<f4", "fortran_order": False, "shape": (file.count, *panel.shape)}

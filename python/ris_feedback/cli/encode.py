@@ -10,6 +10,7 @@ from .options import (
     add_antenna_options,
     add_codec_options,
     add_panel_options,
+    check_output,
     codec_from,
     file_supply,
 )
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_output(args.output, ".hex")
     supply = file_supply(args, args.file)
     codec = codec_from(args, supply.panel)
     count, bits, efficiency_sum, poor = 0, 0, 0.0, 0
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
 
     save_payloads(args.output, codec, payloads())
     print(
-        f"{args.output}: {count} payloads of {bits / count:.4g} bits, "
+        f"{args.output}: {count} payloads of {bits / count:.4g} bits for a {codec.panel} panel, "
         f"expected efficiency {efficiency_sum / count:.3f}"
     )
     if poor:

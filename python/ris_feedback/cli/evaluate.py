@@ -38,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_picture_path(args.plot)
+    if args.file and args.channels:
+        raise RisError("give the channel file once")
     args.channels = args.channels or args.file
     supply = channels_from(args)
     names = args.model or codec_names()

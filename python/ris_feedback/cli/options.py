@@ -3,12 +3,14 @@
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..channel import PRESETS, Channels, Region, Scenario, open_channels, preset, simulate
 from ..channel.propagation import ENVIRONMENTS, WALLS
 from ..channel.scenario import DEFAULT_SCENARIO, Point
 from ..codecs import DEFAULT_MODEL, Codec, load_codec
 from ..errors import RisError
+from ..files import PathLike
 from ..panel import Panel, uniform_states
 from ..panel_description import load_panel
 
@@ -20,6 +22,19 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be 1 or more, not {text}")
     return int(text)
+
+
+def seed(text: str) -> int:
+    """An argparse type."""
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"must be 0 or more, not {text}")
+    return int(text)
+
+
+def check_output(path: PathLike, suffix: str) -> None:
+    """Since inputs have other suffixes, this also keeps a command from overwriting its own."""
+    if Path(path).suffix.lower() != suffix:
+        raise RisError(f"the output is a {suffix} file, so it cannot be called {Path(path).name}")
 
 
 def add_panel_options(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +51,10 @@ def add_panel_options(parser: argparse.ArgumentParser) -> None:
 
 def panel_from(args: argparse.Namespace, default: Panel | None = None) -> Panel:
     """The panel that the options give, starting from `default` if they name none."""
-    panel = load_panel(args.panel) if args.panel else default or Panel()
+    return _adjusted(load_panel(args.panel) if args.panel else default or Panel(), args)
+
+
+def _adjusted(panel: Panel, args: argparse.Namespace) -> Panel:
     return replace(
         panel,
         pitch=panel.pitch if args.pitch is None else args.pitch,
@@ -86,7 +104,7 @@ def add_scenario_options(parser: argparse.ArgumentParser, count: int | None) -> 
     group.add_argument("--near-field", action="store_true", default=None, help="spherical waves")
     group.add_argument("--walk", type=float, metavar="METRES", help="users walk this far a draw")
     group.add_argument("--count", type=positive, help=f"draws (default: {count or 'no end'})")
-    group.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    group.add_argument("--seed", type=seed, default=0, help="default: %(default)s")
     parser.set_defaults(default_count=count)
 
 
@@ -137,7 +155,7 @@ def file_supply(args: argparse.Namespace, path: str, count: int | None = None) -
     """Needs the antenna and the panel options."""
     given = load_panel(args.panel) if args.panel else None
     file = open_channels(path, given, args.bs_antenna, args.user_antenna)
-    file = replace(file, panel=panel_from(args, file.panel))
+    file = replace(file, panel=_adjusted(file.panel, args))
     count = min(count or file.count, file.count)
     return ChannelSupply(file.path.name, file.panel, count, lambda: file.batches(count))
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from ..channel import simulate
 from ..channel.mat_writer import save_links
-from ..errors import RisError
-from .options import add_panel_options, add_scenario_options, scenario_from
+from .options import add_panel_options, add_scenario_options, check_output, scenario_from
 from .progress import with_progress
 
 
@@ -17,8 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.output.suffix.lower() != ".mat":
-        raise RisError(f"channels are saved as a .mat file, not as {args.output.name}")
+    check_output(args.output, ".mat")
     scenario, count = scenario_from(args), args.count or args.default_count
     batches = with_progress(simulate(scenario, count, args.seed), count)
     save_links(args.output, batches, count, scenario.panel)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import OrderedDict
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,15 @@ import numpy as np
 from .. import metrics
 from ..channel import Channels
 from ..codecs import Codec
+from ..errors import RisError
 from ..evaluation import Score
 from ..panel import PHASE_TOLERANCE
 from .frames import SEQUENCE_NUMBERS
 
 DEFAULT_TRANSMIT_SNR_DB = 130.0
 """30 dBm sent, over −100 dBm of noise."""
+MAX_IN_FLIGHT_VALUES = 1 << 24
+"""Channel values kept for frames under way. Past that, the oldest frame is taken as lost."""
 
 
 class Update(NamedTuple):
@@ -43,35 +46,34 @@ class LinkScore:
     """
 
     def __init__(self, codec: Codec, transmit_snr_db: float = DEFAULT_TRANSMIT_SNR_DB) -> None:
+        if not 0 <= transmit_snr_db <= 300:
+            raise RisError(f"the transmit SNR is from 0 to 300 dB, not {transmit_snr_db}")
         self.score = Score()
         self.lost = 0
         self.wrong = 0
         self.decided: list[Outcome] = []
         self._codec = codec
         self._transmit_snr_db = transmit_snr_db
-        self._in_flight: OrderedDict[int, Update] = OrderedDict()
+        self._in_flight: deque[tuple[int, Update]] = deque()
+        self._most_in_flight = min(MAX_IN_FLIGHT_VALUES // codec.panel.cells, 16 * SEQUENCE_NUMBERS)
         self._overdue: dict[int, Update] = {}
         self._held = codec.panel.realise(np.zeros(codec.panel.cells, np.float32))
         self._rate_sums = np.zeros(2)
 
     def sent(self, sequence: int, update: Update) -> None:
-        # No link holds nearly a whole cycle of numbers, so the oldest frame is gone.
-        while sequence in self._in_flight or len(self._in_flight) >= SEQUENCE_NUMBERS - 1:
-            self._lose_oldest()
         self._overdue.pop(sequence, None)
-        while self._in_flight:
-            number, oldest = next(iter(self._in_flight.items()))
-            if oldest.deadline > time.monotonic():
-                break
+        while self._in_flight and self._in_flight[0][1].deadline <= time.monotonic():
+            number, oldest = self._in_flight[0]
             self._overdue[number] = oldest
-            self._lose_oldest()
-        self._in_flight[sequence] = update
+            self._lose(1)
+        self._lose(len(self._in_flight) + 1 - self._most_in_flight)
+        self._in_flight.append((sequence, update))
 
     def applied(self, sequence: int, pattern: np.ndarray) -> None:
-        if sequence in self._in_flight:
-            while next(iter(self._in_flight)) != sequence:
-                self._lose_oldest()
-            self.decided.append(Outcome(self._in_flight.pop(sequence), pattern, False))
+        position = self._position(sequence, pattern)
+        if position is not None:
+            self._lose(position)
+            self.decided.append(Outcome(self._in_flight.popleft()[1], pattern, False))
         elif sequence in self._overdue:
             self.lost -= 1
             self.wrong += int(self._differ(pattern[None], [self._overdue.pop(sequence).payload])[0])
@@ -81,11 +83,22 @@ class LinkScore:
 
     def close(self) -> None:
         """No more frames will arrive."""
-        while self._in_flight:
-            self._lose_oldest()
+        self._lose(len(self._in_flight))
 
-    def _lose_oldest(self) -> None:
-        self.decided.append(Outcome(self._in_flight.popitem(last=False)[1], self._held, True))
+    def _position(self, sequence: int, pattern: np.ndarray) -> int | None:
+        """Of the update in flight that has arrived. Where numbers repeat, its payload tells."""
+        first = None
+        for position, (number, update) in enumerate(self._in_flight):
+            if number == sequence:
+                first = position if first is None else first
+                alone = len(self._in_flight) <= SEQUENCE_NUMBERS
+                if alone or not self._differ(pattern[None], [update.payload])[0]:
+                    return position
+        return first
+
+    def _lose(self, count: int) -> None:
+        for _ in range(count):
+            self.decided.append(Outcome(self._in_flight.popleft()[1], self._held, True))
 
     def _differ(self, patterns: np.ndarray, payloads: list[bytes]) -> np.ndarray:
         """Which of `patterns` (count, cells) are not what their payloads decode to."""

@@ -10,11 +10,11 @@ import numpy as np
 from ..errors import RisError, explained
 from ..files import PathLike, check_readable
 from ..panel import Panel, uniform_states
-from ..phase import TURN, wrap
+from ..phase import wrap
 from .hex_lines import has_hex_lines, read_hex_lines
 from .log import is_log, read_log
 from .table import read_grids
-from .values import as_pattern, state_pattern
+from .values import as_pattern, check_radians, state_pattern
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl")
 MAX_TEXT_BYTES = 64 << 20
@@ -128,8 +128,7 @@ def _read_text(path: Path, shape: tuple[int, int] | None) -> PatternFile:
 
 def _check_radians(values: np.ndarray, fractions: np.ndarray) -> None:
     """Degrees, or one slip among state numbers, would pass for radians."""
-    if (largest := np.abs(values).max()) > 1.01 * TURN:
-        raise RisError(f"{largest:g} is more than 2π; give phases in radians, not degrees")
+    check_radians(values)
     if 2 * fractions.size < np.count_nonzero(values):
         raise RisError(f"it holds whole state numbers, but also {fractions[0]:g}")
 

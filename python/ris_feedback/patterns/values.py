@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import RisError
 from ..panel import Panel
-from ..phase import wrap
+from ..phase import TURN, wrap
 
 
 def as_pattern(values: np.ndarray, panel: Panel) -> np.ndarray:
@@ -12,8 +12,17 @@ def as_pattern(values: np.ndarray, panel: Panel) -> np.ndarray:
     if not np.isfinite(values).all():
         raise RisError("a pattern holds NaN or infinity")
     if values.dtype.kind == "f" and (values % 1).any():
+        check_radians(values)
         return wrap(values.astype(np.float64))
     return state_pattern(values, panel)
+
+
+def check_radians(values: np.ndarray) -> None:
+    """Degrees would pass for radians, and give a wrong pattern."""
+    if (largest := np.abs(values).max()) > 1.01 * TURN:
+        raise RisError(
+            f"{largest:g} is more than 2π; give phases in radians, not degrees, and wrap them"
+        )
 
 
 def state_pattern(numbers: np.ndarray, panel: Panel) -> np.ndarray:

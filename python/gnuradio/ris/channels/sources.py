@@ -22,6 +22,8 @@ from ..source import MessageSource
 class channel_source(MessageSource):
     """Publishes any batches of channels. The `users` take turns."""
 
+    panel: Panel | None = None
+
     def __init__(self, batches: Iterable[Channels], users: int = 1, rate: float = 0) -> None:
         if not 1 <= users <= MAX_USERS:
             raise RisError(f"a link serves 1 to {MAX_USERS} users, not {users}")
@@ -55,6 +57,7 @@ class simris_source(channel_source):
         if users:
             site["users"] = tuple(map(Region.parse, users))
         self.scenario = replace(scenario, **site)  # type: ignore[arg-type]
+        self.panel = self.scenario.panel
         batches = (links.channels() for links in simulate(self.scenario, count or None, seed))
         super().__init__(batches, len(self.scenario.users), rate)
 
@@ -74,6 +77,7 @@ class channel_file_source(channel_source):
     ) -> None:
         given = None if panel is None else load_panel(panel)
         self.file = file = open_channels(path, given, bs_antenna, user_antenna)
+        self.panel = file.panel
         passes = itertools.count() if repeat else range(1)
         super().__init__((batch for _ in passes for batch in file.batches()), users, rate)
 

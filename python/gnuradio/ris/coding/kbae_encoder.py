@@ -8,7 +8,7 @@ import numpy as np
 from ris_feedback.codecs import Codec
 from ris_feedback.errors import RisError
 from ris_feedback.evaluation import bad_service_advice, expected_efficiency, served_badly
-from ris_feedback.phase import relative_magnitudes, wrap
+from ris_feedback.phase import TURN, relative_magnitudes, wrap
 
 from .. import keys
 from ..converter import Converter
@@ -38,10 +38,11 @@ class kbae_encoder(Converter):
     def convert(self, pdus: list[Pdu]) -> None:
         codec = self.codec
         phases = to_phases([pdu.vector for pdu in pdus], codec.panel.cells)
+        if phases.min() < 0 or phases.max() >= TURN:  # A user's own phases may have any range.
+            phases = wrap(phases)
         channels = [pdu.get_pmt(keys.CHANNEL) for pdu in pdus]
-        if all(channel is None for channel in channels):
-            phases, magnitudes = wrap(phases), None  # A user's own phases may have any range.
-        else:
+        magnitudes = None
+        if any(channel is not None for channel in channels):
             magnitudes = relative_magnitudes(to_rows(channels, np.complex64, codec.panel.cells))
         messages = codec.encode_batch(phases, magnitudes)
         for pdu, indexes in zip(pdus, messages, strict=True):

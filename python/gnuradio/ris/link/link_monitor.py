@@ -24,7 +24,6 @@ class link_monitor(MessageBlock):
     """
 
     supersedes = False
-    required_inputs = 2
 
     def __init__(
         self,
