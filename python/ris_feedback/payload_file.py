@@ -77,6 +77,7 @@ class PayloadFile:
     def payloads(self) -> Iterator[tuple[int, bytes]]:
         """Each payload with the number of its line."""
         longest = -(-self.codec.bits // 8)
+        shortest = 1 if self.codec.budget.loss_db else self.codec.bits // 8
         for number, line in self._lines():
             if not (text := line.partition("#")[0].strip()):
                 continue
@@ -85,7 +86,7 @@ class PayloadFile:
             except ValueError:
                 raise self.error(number, f"{text[:40]!r} is not whole bytes in hex") from None
             # A part of a payload can be a payload too, but that of another pattern.
-            if len(payload) > longest or (len(payload) < longest and not self.codec.budget.loss_db):
+            if not shortest <= len(payload) <= longest:
                 raise self.error(
                     number, f"the budget is {longest} bytes, but it has {len(payload)}"
                 )

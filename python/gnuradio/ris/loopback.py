@@ -9,7 +9,9 @@ from ris_feedback.link.frames import FrameFormat
 from ris_feedback.link.scoring import DEFAULT_TRANSMIT_SNR_DB
 
 from .block import connect_chain
-from .coding import channel_to_phase, kb_decoder, kbae_encoder
+from .coding.channel_to_phase import channel_to_phase
+from .coding.kb_decoder import kb_decoder
+from .coding.kbae_encoder import kbae_encoder
 from .control import phase_sink
 from .link import bit_unpacker, index_packer, link_monitor
 from .source import MessageSource
@@ -58,7 +60,7 @@ class loopback(gr.top_block):
         """
         summary = self.monitor.summary()
         before, after = (
-            sum((block.counters for block in side), Counter())
+            sum((block.counters for block in side), Counter[str]())
             for side in (self._base_station, self._controller)
         )
         if transmitter := getattr(self.link, "transmitter", None):

@@ -1,5 +1,6 @@
 """The arrays in .mat, .npy and .npz files, read in slices where the format allows it."""
 
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -44,8 +45,9 @@ def _npy_array(path: Path) -> dict[str, StoredArray]:
 
 
 def _npz_arrays(path: Path) -> dict[str, StoredArray]:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        _check_fits(path, sum(member.file_size for member in archive.zip.infolist()))
+    with zipfile.ZipFile(path) as zipped:
+        _check_fits(path, sum(member.file_size for member in zipped.infolist()))
+    with np.load(path, allow_pickle=False) as archive:
         return {name: _in_memory(archive[name]) for name in archive.files}
 
 

@@ -110,7 +110,8 @@ def _open_links(
         direct = _whole(d).reshape(user_antennas, bs_antennas, count)[antennas[::-1]]
 
     def read_link(link: StoredArray, axes: str, antenna: int, draws: slice) -> np.ndarray:
-        values = link.read(tuple({"c": ALL, "a": antenna, "d": draws}[axis] for axis in axes))
+        index: dict[str, int | slice] = {"c": ALL, "a": antenna, "d": draws}
+        values = link.read(tuple(index[axis] for axis in axes))
         return values.reshape(cells, -1).T if axes[-1] == "d" else values.reshape(-1, cells)
 
     def read(draws: slice, _: Panel) -> Channels:
@@ -128,8 +129,8 @@ def _stated_panel(variable: StoredArray | None) -> Panel | None:
     values = np.empty(0) if variable is None else _whole(variable).ravel()
     if values.dtype.kind not in "fiu" or len(values) not in (2, 4):
         return None
-    rows, cols, pitch, aspect, *_ = (*values.tolist(), Panel.pitch, Panel.aspect)
-    return Panel(int(rows), int(cols), pitch, aspect=aspect)
+    pitch, aspect = values[2:] if len(values) == 4 else (Panel.pitch, Panel.aspect)
+    return Panel(int(values[0]), int(values[1]), float(pitch), aspect=float(aspect))
 
 
 def _open_array(path: Path, array: StoredArray, given: Panel | None) -> ChannelFile:

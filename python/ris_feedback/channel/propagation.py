@@ -34,7 +34,7 @@ class Environment:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Which of `points` (..., 3) are in bounds."""
-        return ((points >= self.low) & (points <= self.high)).all(axis=-1)
+        return np.asarray(((points >= self.low) & (points <= self.high)).all(axis=-1))
 
 
 def _street_sight(metres: np.ndarray) -> np.ndarray:

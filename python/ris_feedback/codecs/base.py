@@ -47,6 +47,9 @@ class Codec(ABC):
         self.bits = bits
         """Most payload bits of a message."""
 
+    def __str__(self) -> str:
+        return self.name
+
     @abstractmethod
     def encode(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> np.ndarray:
         """Indexes (int32, one axis) for the wanted finite `phases`, float32 (cells,).

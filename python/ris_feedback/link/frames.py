@@ -78,6 +78,9 @@ class FrameFormat:
         self._mask = int.from_bytes(self._context[:_CRC_BYTES])
         self._trailer_bytes = _CRC_BYTES + (_STAMP_BYTES + _TAG_BYTES if key else 0)
 
+    def __str__(self) -> str:
+        return f"{self.codec}, {'bare' if self.bare else 'keyed' if self.key else 'CRC'}"
+
     @property
     def overhead_bits(self) -> int:
         """What a frame adds to its payload, for users 0 to 15. Others add 8 more."""

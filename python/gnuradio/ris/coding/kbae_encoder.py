@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ris_feedback.channel import Channels
 from ris_feedback.codecs import Codec
 from ris_feedback.errors import RisError
 from ris_feedback.evaluation import bad_service_advice, expected_efficiency, served_badly
@@ -25,7 +26,7 @@ class kbae_encoder(Converter):
     """
 
     def __init__(self, codec: Codec) -> None:
-        self.codec = codec
+        self.codec = _warmed_up(codec)
         self._review_due = 0.0
         super().__init__(("out", "expected"))
 
@@ -33,7 +34,7 @@ class kbae_encoder(Converter):
         """Change the budget or the effort while the flowgraph runs."""
         if codec.fingerprint != self.codec.fingerprint:
             raise RisError("a running link can change only what its decoder does not depend on")
-        self.codec = codec
+        self.codec = _warmed_up(codec)
 
     def convert(self, pdus: list[Pdu]) -> None:
         codec = self.codec
@@ -66,3 +67,11 @@ class kbae_encoder(Converter):
         if self.is_connected("expected"):
             for pdu, pattern, share in zip(pdus, patterns, efficiency.tolist(), strict=True):
                 self.publish(Pdu.of(pattern, pdu.meta).set(keys.EFFICIENCY, share), "expected")
+
+
+def _warmed_up(codec: Codec) -> Codec:
+    """A codec loads its search on first use, so that a controller never has to."""
+    flat = Channels(np.ones((1, codec.panel.cells), np.complex64), np.ones(1, np.complex64))
+    targets = flat.targets(codec.panel)
+    expected_efficiency(codec.panel, *targets, codec.decompress(codec.compress(*targets)))
+    return codec
