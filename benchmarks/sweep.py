@@ -10,7 +10,7 @@ import numpy as np
 from ris_feedback import metrics
 from ris_feedback.channel import draw_channels, preset
 from ris_feedback.panel import Panel, uniform_states
-from ris_feedback.sweep import BeamSweep, SimulatedMeter
+from ris_feedback.sweep import DEFAULT_MEASUREMENTS, BeamSweep, SimulatedMeter
 
 Read = Callable[[np.ndarray], float]
 ONE_BIT = uniform_states(1)
@@ -21,6 +21,7 @@ class Case(NamedTuple):
     snr_db: float = np.inf
     jitter_db: float = 0
     multipath: bool = False
+    measurements: int = DEFAULT_MEASUREMENTS
 
 
 CASES = {
@@ -29,6 +30,7 @@ CASES = {
     "32×32, SNR 30 dB, jitter 1 dB": Case(Panel(), 30, 1),
     "32×32, 1 bit, SNR 30 dB": Case(Panel(states=ONE_BIT), 30),
     "32×32, SNR 20 dB": Case(Panel(), 20),
+    "32×32, SNR 20 dB, 400 measurements": Case(Panel(), 20, measurements=400),
     "16×16, 1 bit, SNR 30 dB": Case(Panel(16, 16, states=ONE_BIT), 30),
     "32×32, SimRIS street": Case(Panel(), multipath=True),
 }
@@ -39,16 +41,17 @@ def beams(panel: Panel, steps: np.ndarray) -> np.ndarray:
     return panel.realise(-steps @ np.indices(panel.shape).reshape(2, -1))
 
 
-def adaptive(panel: Panel, read: Read) -> np.ndarray:
-    sweep = BeamSweep(panel)
+def adaptive(case: Case, read: Read) -> np.ndarray:
+    sweep = BeamSweep(case.panel, case.measurements)
     for pattern in sweep:
         sweep.record(pattern, read(pattern))
     assert sweep.best is not None
     return sweep.best.pattern
 
 
-def exhaustive(panel: Panel, read: Read) -> np.ndarray:
+def exhaustive(case: Case, read: Read) -> np.ndarray:
     """Every beam of the DFT codebook: one measurement for each cell."""
+    panel = case.panel
     steps = 2 * np.pi * np.indices(panel.shape).reshape(2, -1).T / panel.shape
     return max(beams(panel, steps), key=read)
 
@@ -76,9 +79,7 @@ def losses_db(case: Case, count: int, seed: int) -> np.ndarray:
 
     losses = []
     for cascaded in channels:
-        found = np.array(
-            [sweep(panel, partial(read, cascaded)) for sweep in (adaptive, exhaustive)]
-        )
+        found = np.array([sweep(case, partial(read, cascaded)) for sweep in (adaptive, exhaustive)])
         amplitudes = metrics.received_amplitude(cascaded, panel.response(found))
         losses.append(20 * np.log10(best_beam_amplitude(panel, cascaded) / amplitudes))
     return np.array(losses)

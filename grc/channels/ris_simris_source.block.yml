@@ -33,7 +33,7 @@ parameters:
   default: '[]'
   hide: ${ 'none' if users else 'part' }
 - id: walk
-  label: Walk (m a draw)
+  label: Walk (mm a draw)
   category: Site
   dtype: real
   default: '0'
@@ -63,7 +63,7 @@ asserts:
 templates:
   imports: from gnuradio import ris
   make: |-
-    ris.simris_source(${scenario}, ${panel}, ${count}, ${rate}, ${seed}, ${users}, walk=${walk}, near_field=${near_field}, **${site})
+    ris.simris_source(${scenario}, ${panel}, ${count}, ${rate}, ${seed}, ${users}, walk=(${walk}) / 1000, near_field=${near_field}, **${site})
   callbacks:
   - set_rate(${rate})
 
@@ -76,7 +76,7 @@ documentation: |-
   Rate (1/s): 0 goes as fast as the blocks downstream and drops nothing. Any other rate is live: a slow block takes each user's newest update.
   Seed: the same seed gives the same channels.
   Users: positions in metres that replace the scenario's, such as ["80,75,1", "50:85,55:80,1"]. A range is drawn at random. Users take turns.
-  Walk (m a draw): if not 0, users walk through their ranges past fixed scatterers.
+  Walk (mm a draw): if not 0, users walk through their ranges past fixed scatterers.
   Wavefronts: spherical for users in the near field.
   Other changes: any of environment, wall, ghz, bs and ris, such as {"ghz": 73, "ris": (70, 85, 5)}.
 

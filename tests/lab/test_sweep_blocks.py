@@ -104,7 +104,7 @@ def test_a_reading_before_the_panel_has_settled_is_ignored(acknowledged):
     sweep = ris.beam_sweep(PANEL, settle=0 if acknowledged else 60, acknowledged=acknowledged)
     seen = Collector()
     meter = Meter(lambda *_: [pmt.from_double(-50), ris.Pdu.of(b"").message()])
-    graph, sink = connect(sweep, meter)
+    graph, _sink = connect(sweep, meter)
     graph.msg_connect(meter, "out", seen, "in")
     graph.start()
     seen.wait_until(len)

@@ -67,7 +67,6 @@ class beam_sweep(MessageSource):
         self._shown: tuple[int | None, float] = None, 0.0
         """The number of the proposal on the panel, and since when."""
         self._readings: queue.SimpleQueue[tuple[int, float]] = queue.SimpleQueue()
-        self._finished = False
         inputs = {"power": self._on_power, "applied": self._on_applied}
         super().__init__(self._proposals(), 0, inputs, ("out", "best"))
 
@@ -90,24 +89,15 @@ class beam_sweep(MessageSource):
     def _on_applied(self, pdu: Pdu) -> None:
         self._shown = pdu.get(keys.DRAW, int), time.monotonic()
 
-    def _on_system(self, message: Pmt) -> None:
-        """The meter is both upstream and downstream, so only this block can end the loop."""
-        if self._finished:
-            self._running_feeders.clear()
-            super()._on_system(message)
-
     def _proposals(self) -> Iterator[Pdu]:
-        try:
-            for seed in itertools.count(1):
-                self._run_sweep()
-                if self.stopping.is_set():
-                    return
-                yield from self._announce()
-                if not self._repeat_after or self.stopping.wait(self._repeat_after):
-                    return
-                self._sweep = BeamSweep(self._sweep.panel, self._sweep.measurements, seed)
-        finally:
-            self._finished = True
+        for seed in itertools.count(1):
+            self._run_sweep()
+            if self.stopping.is_set():
+                return
+            yield from self._announce()
+            if not self._repeat_after or self.stopping.wait(self._repeat_after):
+                return
+            self._sweep = BeamSweep(self._sweep.panel, self._sweep.measurements, seed)
 
     def _run_sweep(self) -> None:
         skipped = 0

@@ -36,9 +36,6 @@ class Dashboard(pg.GraphicsLayoutWidget):
         self._shown: Report | None = None
         self.setBackground("w")
         self.setMinimumSize(960, 560)
-        policy = QtWidgets.QSizePolicy(*[QtWidgets.QSizePolicy.Expanding] * 2)
-        policy.setVerticalStretch(1)  # Spare height comes here, not to the controls.
-        self.setSizePolicy(policy)
 
         self.headline = self.addLabel("Waiting for the first update", color=INK, size="12pt")
         maps, trends = self.addLayout(row=1, col=0), self.addLayout(row=2, col=0)
@@ -71,7 +68,7 @@ class Dashboard(pg.GraphicsLayoutWidget):
         self.lost.setData(seconds, 100 * lost)
         self.headline.setText(
             f"User {report.user}: <b>{report.efficiency:.0%}</b> of ideal power "
-            f"({decibels(report.efficiency):.1f} dB) &nbsp; · &nbsp; "
+            f"(−{abs(decibels(report.efficiency)):.1f} dB) &nbsp; · &nbsp; "
             f"<b>{report.lost:,}</b> of {self._history.updates:,} frames lost"
         )
 
@@ -175,7 +172,7 @@ def _trend(
     layout: pg.GraphicsLayout, title: str, colour: tuple[int, int, int], span: float
 ) -> pg.PlotCurveItem:
     plot = _plot(layout, title, "Seconds before the newest update")
-    plot.setRange(xRange=(-span, 0), yRange=(-2, 104), padding=0)
+    plot.setRange(xRange=(-span, 0), yRange=(-9, 109), padding=0)
     _mark(plot.getAxis("left"), {level: str(level) for level in range(0, 101, 25)})
     plot.showGrid(y=True, alpha=0.3)
     curve = pg.PlotCurveItem(pen=pg.mkPen(colour, width=2), brush=(*colour, 40), fillLevel=0)
