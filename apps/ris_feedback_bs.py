@@ -24,26 +24,37 @@ def make_parser() -> argparse.ArgumentParser:
     )
     options.add_codec_options(parser)
     options.add_channel_options(parser, count=None)
+    live = parser.add_argument_group("measured channels")
+    live.add_argument("--estimates", metavar="ADDRESS", help="listen here for another program's")
+    live.add_argument("--estimates-curve", metavar="FILE", help="CURVE keys for that socket")
     return parser
+
+
+def make_source(
+    args: argparse.Namespace, supply: options.ChannelSupply, frame_format: ris.FrameFormat
+) -> MessageSource:
+    if (args.test or args.estimates) and supply.scenario != preset(panel=supply.panel):
+        raise ris.RisError("--test and --estimates bring their own channels: give no file or site")
+    if args.estimates:
+        if args.test or args.count or args.rate is not None:
+            raise ris.RisError(
+                "--estimates are sent as they come: give no --test, --count or --rate"
+            )
+        return ris.estimates_source(supply.panel, args.estimates, args.estimates_curve)
+    if args.link == "sigmf" and supply.count is None:
+        raise ris.RisError("a recording needs an end, so give --count")
+    rate = (0 if args.link == "sigmf" else DEFAULT_RATE) if args.rate is None else args.rate
+    if args.test:
+        return ris.link_test_source(frame_format, args.seed, supply.count or 0, rate)
+    return ris.channel_source(supply.batches(), supply.users, rate)
 
 
 def run(args: argparse.Namespace) -> int:
     link, supply = radio_options.link_from(args), options.channels_from(args)
-    if link.link == "sigmf" and supply.count is None:
-        raise ris.RisError("a recording needs an end, so give --count")
-    if args.test and supply.scenario != preset(panel=supply.panel):
-        raise ris.RisError("--test sends its own channels, so it takes no file or scenario")
     frame_format = ris.FrameFormat(options.codec_from(args, supply.panel), ris.read_key(args.key))
-    rate = (0 if link.link == "sigmf" else DEFAULT_RATE) if args.rate is None else args.rate
-    source: MessageSource
-    if args.test:
-        source = ris.link_test_source(frame_format, args.seed, supply.count or 0, rate)
-    else:
-        source = ris.channel_source(supply.batches(), supply.users, rate)
-    graph = ris.base_station(source, frame_format, link)
-    status = run_station(graph, args)
-    summary = graph.summary()
-    if summary["unsent"] == supply.count:
+    graph = ris.base_station(make_source(args, supply, frame_format), frame_format, link)
+    status, summary = run_station(graph, args), graph.summary()
+    if summary["generated"] == supply.count and summary["unsent"] and not summary["sent"]:
         raise ris.RisError(f"no controller was at {link.address}, so nothing was sent")
     return status
 

@@ -61,6 +61,13 @@ def test_an_rtl_sdrs_bytes_are_decoded_at_the_recordings_own_rate(tmp_path):
         replay(path, sample_rate=1e6)
 
 
+def test_the_two_ends_need_only_the_same_symbol_rate(tmp_path):
+    link = LinkSettings("sigmf", recording=str(tmp_path / "fast"), samples_per_symbol=32)
+    ris.base_station(ris.simris_source(panel="8x8", count=5), small_format(), link).run()
+    path = save(tmp_path, play(tmp_path / "fast")[3::8].astype(np.complex64).tobytes())
+    assert replay(path, max_offset=80e3)["applied"] == 5
+
+
 def test_an_archive_plays(tmp_path):
     samples = np.arange(100, dtype=np.complex64)
     save(tmp_path, samples.tobytes())

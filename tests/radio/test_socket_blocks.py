@@ -95,6 +95,16 @@ def test_gnu_radios_own_source_reads_the_samples():
         assert frames_of(collector, 3) == some_frames(3)
 
 
+def test_samples_come_from_gnu_radios_own_sink():
+    address, sink, graph = free_address(), blocks.vector_sink_c(), gr.top_block()
+    stock = zeromq.pub_sink(gr.sizeof_gr_complex, 1, address, 20, False)
+    source = ris.iq_socket_source(address, listen=False)
+    graph.connect(blocks.vector_source_c([1 - 2j], True), blocks.throttle(8, 1e5), stock)
+    graph.connect(source, sink)
+    with running(graph):
+        assert set(until(sink.data)) == {1 - 2j}
+
+
 def test_a_message_that_is_not_whole_samples_is_dropped():
     source, sink, graph = ris.iq_socket_source(ANY_PORT), blocks.vector_sink_c(), gr.top_block()
     samples = np.arange(20_000, dtype=np.complex64)

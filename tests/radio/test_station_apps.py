@@ -8,10 +8,19 @@ import sys
 import numpy as np
 import pytest
 from gnuradio import ris
-from radio_support import ANY_PORT, BASE_STATION, CONTROLLER, SMALL, free_address, until
+from radio_support import (
+    ANY_PORT,
+    BASE_STATION,
+    CONTROLLER,
+    SMALL,
+    free_address,
+    small_format,
+    until,
+)
 from support import PATIENCE, ROOT, compile_flowgraph, run_python
 
 from ris_feedback.channel import draw_channels, preset
+from ris_feedback.channel.estimates import pack_estimate
 from ris_feedback.link.key_files import make_keys
 from ris_feedback.link.settings import LinkSettings
 from ris_feedback.link.sockets import ReceivingSocket, SendingSocket
@@ -85,6 +94,16 @@ def test_the_controller_is_small_and_needs_no_torch(tmp_path):
     output = run_python("-c", program, *link).stdout
     assert "50 applied" in output
     assert int(output.partition("VmHWM:")[2].split()[0]) * 1024 < 250e6
+
+
+def test_a_base_station_sends_another_programs_estimates(launch):
+    estimates, message = free_address(), pack_estimate(np.full((8, 8), 1j), user=7)
+    with ReceivingSocket(ANY_PORT, 100) as receiver, SendingSocket(estimates) as sender:
+        base = launch(BASE_STATION, *SMALL, "--address", receiver.address, "--estimates", estimates)
+        frame = until(lambda: (sender.send(message), receiver.receive(0.05))[1])
+    pattern = small_format().codec.decompress([small_format().parse(frame).payload])
+    np.testing.assert_allclose(np.exp(1j * pattern), np.exp(1j * pattern[0, 0]), atol=1e-5)
+    assert small_format().parse(frame).user == 7 and base.result(signal.SIGTERM)["sent"] > 0
 
 
 def test_a_controller_ends_when_frames_stop_and_says_that_they_were_damaged(launch):

@@ -5,6 +5,7 @@ can reach one that comes later. Each is used by one thread at a time.
 """
 
 import logging
+import math
 import time
 from contextlib import suppress
 from typing import Self
@@ -84,7 +85,7 @@ class _LinkSocket:
             self.close()
             action = "listen on" if self._listen else "reach"
             raise RisError(
-                f"cannot {action} {self.address}: {zmq.strerror(error.errno)}"
+                f"cannot {action} {self.address}: {zmq.strerror(error.errno or 0)}"
             ) from error
 
     def _prepare(self) -> None:
@@ -108,7 +109,7 @@ class _LinkSocket:
         if self.closed:
             time.sleep(seconds)
             return False
-        ready = dict(self._poller.poll(1000 * seconds))
+        ready = dict(self._poller.poll(math.ceil(1000 * seconds)))
         if self._events in ready:
             while self._events.poll(0):
                 self._note(recv_monitor_message(self._events)["event"])

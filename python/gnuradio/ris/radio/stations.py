@@ -53,7 +53,8 @@ class base_station(gr.top_block):
     def failed(self) -> bool:
         """The source or the recording broke off, and has logged why."""
         recording = isinstance(self.outlet, sigmf_sink) and self.outlet.last_error
-        return bool(self._stages[0].last_error or recording)
+        source = self._stages[0]  # One that drops a malformed message carries on.
+        return bool(recording or (source.last_error and not source.counters["malformed"]))
 
     def summary(self) -> dict[str, float]:
         """Counts of updates. `unsent` ones found no controller on a socket."""
@@ -61,7 +62,7 @@ class base_station(gr.top_block):
         if isinstance(self.outlet, iq_socket_sink):
             counts["sent"] = self.outlet.counters["sent"]
             counts["unsent"] = self.outlet.counters["unsent"]
-        names = ("sent", "unsent", "superseded", "malformed", "abandoned")
+        names = ("sent", "unsent", "superseded", "malformed")
         return {"generated": counts["published"], **{name: counts[name] for name in names}}
 
 
@@ -137,7 +138,7 @@ class controller(gr.top_block):
         return {
             "accepted": decoder.counters["received"],
             "missed": unpacker.receiver.order.missed,
-            **{name: counts[name] for name in (*names, "failed", "abandoned")},
+            **{name: counts[name] for name in (*names, "failed")},
             **self._meter.means(),
         }
 
