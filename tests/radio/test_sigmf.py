@@ -9,6 +9,7 @@ import sigmf
 from gnuradio import blocks, gr, ris
 from radio_support import small_format, some_frames, transmitting
 
+from ris_feedback.link.endpoints import Sender
 from ris_feedback.link.modem.waveform import Modulator
 from ris_feedback.link.recordings import RecordingWriter
 from ris_feedback.link.settings import LinkSettings
@@ -68,6 +69,17 @@ def test_the_two_ends_need_only_the_same_symbol_rate(tmp_path):
     assert replay(path, max_offset=80e3)["applied"] == 5
 
 
+def test_a_replay_follows_a_base_station_that_restarts(tmp_path):
+    frame_format, parts = small_format(), []
+    payload = bytes(frame_format.codec.payload_lengths[0])
+    for first_sequence in (300, 100):
+        sender = Sender(frame_format, first_sequence)
+        parts += [Modulator().modulate(sender.update(0, payload)[1]) for _ in range(3)]
+        parts.append(np.zeros(150_000, np.complex64))
+    samples = np.concatenate(parts[:-1])
+    assert replay(save(tmp_path, samples.tobytes(), sample_rate=1e5))["applied"] == 6
+
+
 def test_an_archive_plays(tmp_path):
     samples = np.arange(100, dtype=np.complex64)
     save(tmp_path, samples.tobytes())
@@ -88,9 +100,11 @@ def test_an_old_recording_stays_until_the_new_one_is_whole(tmp_path):
     assert play(path).tolist() == [0, 0, 2]
 
 
-def test_a_path_that_cannot_be_written_is_refused_at_once(tmp_path):
+def test_what_cannot_be_written_is_refused_at_once(tmp_path):
     with pytest.raises(ris.RisError, match="cannot write"):
         ris.sigmf_sink(tmp_path / "absent" / "r")
+    with pytest.raises(ris.RisError, match="frequency"):
+        ris.sigmf_sink(tmp_path / "r", frequency=float("nan"))
 
 
 @pytest.mark.parametrize(

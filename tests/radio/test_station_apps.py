@@ -136,6 +136,7 @@ def test_a_base_station_that_cannot_send_says_why(tmp_path, options, cause):
         ({"frequency": 915e6}, "--frequency belongs to --link soapy or uhd or sigmf, not frames"),
         ({"link": "uhd", "curve": "a.curve"}, "--curve belongs to --link frames or iq"),
         ({"link": "sigmf"}, "needs --recording"),
+        ({"link": "sigmf", "recording": "a", "record": "a"}, "--record belongs"),
     ],
 )
 def test_an_option_of_another_link_is_refused(settings, cause):

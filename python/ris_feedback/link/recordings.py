@@ -25,6 +25,8 @@ class RecordingWriter:
     def __init__(self, path: PathLike, sample_rate: float, frequency: float | None = None) -> None:
         if not Path(path).name:
             raise RisError("a recording needs a file name")
+        if not 0 <= (frequency or 0) < np.inf:
+            raise RisError(f"a frequency is a positive number of Hz, not {frequency}")
         self._names = sigmffile.get_sigmf_filenames(path)
         self._metadata = SigMFFile(
             global_info={

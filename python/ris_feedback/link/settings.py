@@ -6,11 +6,11 @@ from ..errors import RisError
 from .address import DEFAULT_ADDRESS
 
 _SOCKET = ("address", "curve", "reverse", "wait")
-_MODEM = ("sample_rate", "samples_per_symbol", "max_offset", "record")
-_RADIO = (*_MODEM, "radio", "frequency", "gain", "antenna")
+_MODEM = ("sample_rate", "samples_per_symbol", "max_offset")
+_RADIO = (*_MODEM, "record", "radio", "frequency", "gain", "antenna")
 LINKS = {
     "frames": _SOCKET,
-    "iq": (*_SOCKET, *_MODEM),
+    "iq": (*_SOCKET, *_MODEM, "record"),
     "soapy": _RADIO,
     "uhd": _RADIO,
     "sigmf": (*_MODEM, "recording", "frequency"),

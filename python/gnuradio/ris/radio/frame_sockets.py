@@ -1,7 +1,5 @@
 """Frames over ZeroMQ. Only their bytes cross, so no PMT from another host is parsed."""
 
-from collections.abc import Iterator
-
 from ris_feedback.files import PathLike
 from ris_feedback.link.address import DEFAULT_ADDRESS
 from ris_feedback.link.frames import FrameFormat
@@ -9,8 +7,7 @@ from ris_feedback.link.frames import FrameFormat
 from .. import keys
 from ..block import MessageBlock
 from ..pdu import Pdu
-from ..source import MessageSource
-from .socket_ends import POLL_SECONDS, Outlet, open_inlet, reopen
+from .socket_ends import Outlet, SocketSource, open_inlet
 
 
 class frame_socket_sink(MessageBlock):
@@ -44,7 +41,7 @@ class frame_socket_sink(MessageBlock):
         return super().stop()
 
 
-class frame_socket_source(MessageSource):
+class frame_socket_source(SocketSource):
     """u8 frames out, as they arrive. If `live`, a slow panel gets each user's newest pattern."""
 
     def __init__(
@@ -55,23 +52,8 @@ class frame_socket_source(MessageSource):
         listen: bool = True,
         live: bool = True,
     ) -> None:
-        self._socket = open_inlet(address, frame_format.max_bytes, curve, listen)
-        self.address = self._socket.address
-        super().__init__(self._frames(live))
+        self._live = live
+        super().__init__(open_inlet(address, frame_format.max_bytes, curve, listen))
 
-    def _frames(self, live: bool) -> Iterator[Pdu | None]:
-        while True:
-            frame = self._socket.receive(POLL_SECONDS)
-            if frame is None:
-                yield None
-            else:
-                yield Pdu.of(frame).set(keys.LIVE, True) if live else Pdu.of(frame)
-
-    def start(self) -> bool:
-        reopen(self._socket)
-        return super().start()
-
-    def stop(self) -> bool:
-        super().stop()
-        self._socket.close()
-        return True
+    def pdu_of(self, message: bytes) -> Pdu:
+        return Pdu.of(message).set(keys.LIVE, True) if self._live else Pdu.of(message)

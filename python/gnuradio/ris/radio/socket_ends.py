@@ -3,10 +3,14 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ris_feedback.errors import RisError
 from ris_feedback.files import PathLike
+
+from ..pdu import Pdu
+from ..source import MessageSource
 
 if TYPE_CHECKING:
     from ris_feedback.link.sockets import ReceivingSocket, SendingSocket
@@ -63,3 +67,30 @@ def open_inlet(
     from ris_feedback.link.sockets import ReceivingSocket
 
     return ReceivingSocket(address, max_bytes, read_curve_keys(curve, "controller"), listen)
+
+
+class SocketSource(MessageSource):
+    """Publishes a PDU for each message of a socket, and frees the port while it is stopped."""
+
+    def __init__(self, socket: "ReceivingSocket") -> None:
+        self._socket = socket
+        self.address = socket.address
+        super().__init__(self._arrivals())
+
+    def pdu_of(self, message: bytes) -> Pdu | None:
+        """None drops the message."""
+        return Pdu.of(message)
+
+    def _arrivals(self) -> Iterator[Pdu | None]:
+        while True:
+            message = self._socket.receive(POLL_SECONDS)
+            yield None if message is None else self.pdu_of(message)
+
+    def start(self) -> bool:
+        reopen(self._socket)
+        return super().start()
+
+    def stop(self) -> bool:
+        super().stop()
+        self._socket.close()
+        return True

@@ -11,10 +11,14 @@ from ris_feedback.link.settings import DEFAULT_SAMPLE_RATE, LinkSettings
 
 from .. import keys
 from ..block import MessageBlock, connect_chain
-from ..coding import channel_to_phase, kb_decoder, kbae_encoder
-from ..control import phase_sink
-from ..link import bit_unpacker, index_packer
-from ..modem import burst_receiver, burst_transmitter
+from ..coding.channel_to_phase import channel_to_phase
+from ..coding.kb_decoder import kb_decoder
+from ..coding.kbae_encoder import kbae_encoder
+from ..control.phase_sink import phase_sink
+from ..link.bit_unpacker import bit_unpacker
+from ..link.index_packer import index_packer
+from ..modem.burst_receiver import burst_receiver
+from ..modem.burst_transmitter import burst_transmitter
 from ..pdu import Pdu
 from ..source import MessageSource
 from .frame_sockets import frame_socket_sink, frame_socket_source
@@ -100,7 +104,13 @@ class controller(gr.top_block):
         self._frames = burst_receiver(
             frame_format, rate, link.samples_per_symbol, live, link.max_offset
         )
-        self.connect(self.inlet, self._frames)
+        pace = []
+        if link.link == "sigmf" and not self.tester:
+            from gnuradio import blocks  # Slow to load.
+
+            # Only the pause before it tells a restarted base station from a late frame.
+            pace.append(blocks.throttle(gr.sizeof_gr_complex, rate))
+        self.connect(self.inlet, *pace, self._frames)
         self.msg_connect(self._frames, "rejected", self._stages[0], "in")
         self.msg_connect(self._frames, "out", self._meter, "in")
         if link.record:
