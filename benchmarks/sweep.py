@@ -96,7 +96,7 @@ def main() -> None:
         losses = losses_db(case, arguments.count, arguments.seed)
         within, median = (losses <= 1).mean(axis=0), np.median(losses, axis=0)
         print(
-            f"| {name} | {within[0]:.0%} | {median[0]:.2f} dB | {losses[:, 0].max():.2f} dB "
+            f"| {name} | {within[0]:.0%} | {median[0]:z.2f} dB | {losses[:, 0].max():.2f} dB "
             f"| {within[1]:.0%} | {median[1]:.2f} dB |",
             flush=True,
         )

@@ -1,7 +1,5 @@
 """Channels that another program measures."""
 
-from collections.abc import Iterator
-
 from ris_feedback.channel.estimates import DEFAULT_ADDRESS, MAX_BYTES, parse_estimate
 from ris_feedback.errors import RisError
 from ris_feedback.files import PathLike
@@ -10,11 +8,10 @@ from ris_feedback.panel_description import load_panel
 
 from .. import keys
 from ..pdu import Pdu
-from ..radio.socket_ends import POLL_SECONDS, open_inlet, reopen
-from ..source import MessageSource
+from ..radio.socket_ends import SocketSource, open_inlet
 
 
-class estimates_source(MessageSource):
+class estimates_source(SocketSource):
     """Subscribes to estimates over ZeroMQ, and publishes each as a live c32 (cells,) channel.
 
     A message that is no estimate for the panel counts as `malformed`.
@@ -28,16 +25,9 @@ class estimates_source(MessageSource):
         listen: bool = True,
     ) -> None:
         self.panel = load_panel(panel)
-        self._socket = open_inlet(address, MAX_BYTES, curve, listen)
-        self.address = self._socket.address
-        super().__init__(self._channels())
+        super().__init__(open_inlet(address, MAX_BYTES, curve, listen))
 
-    def _channels(self) -> Iterator[Pdu | None]:
-        while True:
-            message = self._socket.receive(POLL_SECONDS)
-            yield None if message is None else self._channel(message)
-
-    def _channel(self, message: bytes) -> Pdu | None:
+    def pdu_of(self, message: bytes) -> Pdu | None:
         self.counters["received"] += 1
         try:
             user, cascaded, direct = parse_estimate(message, self.panel)
@@ -48,12 +38,3 @@ class estimates_source(MessageSource):
         pdu = Pdu.of(cascaded).set(keys.USER, user).set(keys.LIVE, True)
         pdu.set(keys.DRAW, self.counters["published"])
         return pdu if direct is None else pdu.set(keys.DIRECT, direct)
-
-    def start(self) -> bool:
-        reopen(self._socket)
-        return super().start()
-
-    def stop(self) -> bool:
-        super().stop()
-        self._socket.close()
-        return True

@@ -21,8 +21,8 @@ PHASE_COLOURS = pg.ColorMap(None, ["#eee8e4", "#6a9bc3", "#2c1e4e", "#c4614f", "
 BEAM_FLOOR_DB = -40
 BEAM_POINTS = 128
 FRAME_SECONDS = 1 / 20
-MIN_SHARE = 0.02
-"""The share of the time that drawing takes from a link that leaves none over."""
+MIN_SHARE, MAX_SHARE = 0.01, 0.4
+"""Drawing takes what the link leaves of MAX_SHARE of a core, and MIN_SHARE at least."""
 
 
 class Dashboard(pg.GraphicsLayoutWidget):
@@ -64,8 +64,9 @@ class Dashboard(pg.GraphicsLayoutWidget):
         self._shown = report
         self._draw_maps(report)
         seconds, efficiency, lost = self._history.curves()
-        self.efficiency.setData(seconds, 100 * efficiency)
-        self.lost.setData(seconds, 100 * lost)
+        if len(seconds) > 1:  # pyqtgraph 0.13 fails on a curve of one point.
+            self.efficiency.setData(seconds, 100 * efficiency)
+            self.lost.setData(seconds, 100 * lost)
         self.headline.setText(
             f"User {report.user}: <b>{report.efficiency:.0%}</b> of ideal power "
             f"(−{abs(decibels(report.efficiency)):.1f} dB) &nbsp; · &nbsp; "
@@ -91,8 +92,8 @@ class Dashboard(pg.GraphicsLayoutWidget):
         """Drawing holds Python's lock, so frames come only as often as the link leaves time."""
         before, self._clocks = self._clocks, _clocks()
         elapsed, process, drawing = self._clocks - before
-        spare = 1 - (process - drawing) / max(elapsed, 1e-3)
-        pause = np.clip(drawing / max(spare / 3, MIN_SHARE), FRAME_SECONDS, 1)
+        share = max(MAX_SHARE - (process - drawing) / max(elapsed, 1e-3), MIN_SHARE)
+        pause = np.clip(drawing / share, FRAME_SECONDS, 2)
         self._timer.setInterval(int(1000 * pause))
         if self.isVisible():
             self.refresh()
