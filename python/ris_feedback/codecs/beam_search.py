@@ -6,12 +6,11 @@ at (u, v), in DFT bins, is exp(2πj·(u·x + v·y)), where x and y are `cell_pos
 
 import numpy as np
 
+from .kernels import inner, kernel
 from .lanes import (
     WIDTH,
     complex_total,
     conj,
-    inner,
-    kernel,
     largest,
     load,
     padded,

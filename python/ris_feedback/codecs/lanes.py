@@ -11,29 +11,23 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     make_attribute_wrapper,
     models,
-    register_jitable,
     register_model,
     type_callable,
 )
 
-WIDTH = 16
+from .kernels import inner
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-"""Compiles a function that Python calls."""
-inner: Callable[[Callable[..., Any]], Any] = register_jitable(
-    error_model="numpy", no_cfunc_wrapper=True
-)
-"""Lets kernels call a function."""
+WIDTH = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FAST = ("fast",)
+_intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
 class _Real(types.Type):
@@ -125,7 +119,7 @@ def _pointers(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     return [builder.bitcast(item, _VECTOR.as_pointer()) for item in items]
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The lanes of a float32 array from `index` on. Complex, if the array has one axis more."""
 
@@ -136,7 +130,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return (_REAL if array.ndim == len(index) else _COMPLEX)(array, index), lower
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
@@ -150,7 +144,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, index, lanes), lower
 
 
-@intrinsic
+@_intrinsic
 def spread(typing: Any, number: Any) -> Any:
     """A real or complex number in every lane."""
 
@@ -160,7 +154,7 @@ def spread(typing: Any, number: Any) -> Any:
     return (_COMPLEX if _is_complex(number) else _REAL)(number), lower
 
 
-@intrinsic
+@_intrinsic
 def pair(typing: Any, real: Any, imag: Any) -> Any:
     """Complex lanes from their parts."""
     return _COMPLEX(_REAL, _REAL), lambda context, builder, _, values: _joined(builder, values)
@@ -176,7 +170,7 @@ def _of_real_lanes(result: Any, build: Callable[[Any, Any], Any]) -> Any:
     def define(typing: Any, lanes: Any) -> Any:
         return result(_REAL), lambda context, builder, _, values: build(builder, values[0])
 
-    return intrinsic(define)
+    return _intrinsic(define)
 
 
 _FLOAT = ir.FloatType()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..panel import Panel
-from .lanes import kernel
+from .kernels import kernel
 
 TURN = 1 << 16
 ARC_BITS = 12

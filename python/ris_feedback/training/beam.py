@@ -10,11 +10,11 @@ from ..channel import Channels
 from ..codecs import DEFAULT_MODEL, Budget
 from ..codecs.beam import BeamCodec
 from ..codecs.beam import message as m
-from ..codecs.beam.knowledge import FORMAT, offset_profiles
-from ..codecs.beam.payload import transcode
+from ..codecs.beam.knowledge import FORMAT, Knowledge, offset_profiles
+from ..codecs.beam.payload import Tally, transcode
+from ..codecs.beam.values import values_of
 from ..codecs.model_file import Model, load_model
 from ..errors import RisError
-from ..metrics import efficiency
 from ..panel import Panel
 from .beam_offsets import OffsetEvidence
 from .beam_tables import learn_frequencies, learn_warp
@@ -26,6 +26,7 @@ _ROUNDS = 4
 _DRAWS_AT_32X32 = 800
 _FULL_LENGTH = 10
 """Longer messages cost more and each holds more beams, so fewer of them are encoded."""
+_WORTH_POWER, _LEAST_WEIGHT = 0.7, 0.02
 _PRIOR_MESSAGES, _PRIOR_BEAMS = 40, 100
 
 
@@ -39,7 +40,7 @@ def beam_model(arrays: dict[str, np.ndarray], **training: object) -> Model:
 
 
 class Evidence:
-    """What the encoder sent for some channels."""
+    """What the encoder sends for some sites, at every length."""
 
     def __init__(self, arrays: dict[str, np.ndarray], rng: np.random.Generator) -> None:
         self._model, self._rng = beam_model(arrays), rng
@@ -48,46 +49,39 @@ class Evidence:
         self.carriers: list[np.ndarray] = []
         """Each message's carrier, in turns a cell along rows and columns."""
 
-    def add(self, site: Site, length: int, draws: int) -> None:
-        """Encode some of a site's channels, about `draws` of them, into `length` bytes."""
-        panel, codec = site.panel, BeamCodec(self._model, site.panel, Budget(8 * length))
-        count = min(int(draws * min(_FULL_LENGTH / length, 1) ** 1.5) + 1, len(site.channels))
-        start = self._rng.integers(len(site.channels) - count + 1)
-        channels = site.channels[start : start + count]
-        messages = list(map(codec.encode, *channels.targets(panel)))
-        patterns = np.stack([codec.decode(message) for message in messages])
-        losses = 1 - efficiency(channels.cascaded, panel.response(patterns))
-        # A bit saved is worth most where the loss is high.
-        weights = np.sqrt(losses.clip(1e-4) * length / 0.5).clip(max=2)
-        known, profiles = codec.knowledge, offset_profiles(panel)
-        for message, weight in zip(messages, weights, strict=True):
-            tally = np.zeros(self.tally.shape, np.int64)
-            transcode(known, message, np.empty(0, np.uint8), tally)
-            self.tally += weight * tally
-            self.offsets.add(known, message, profiles, weight, self._rng)
-            places = message[m.CARRIER : m.CARRIER + 2] / message[m.GRID : m.GRID + 2]
-            knots = np.linspace(0, 1, known.warp.shape[1])
-            turns = [
-                np.interp(at, knots, warp / 2**32)
-                for at, warp in zip(places, known.warp, strict=True)
-            ]
-            self.carriers.append(np.array(turns))
-
-
-def gather(
-    arrays: dict[str, np.ndarray],
-    sites: Sequence[Site],
-    draws: int,
-    rng: np.random.Generator,
-    bar: tqdm,
-) -> Evidence:
-    """Evidence of every length from every site, with about `draws` draws each."""
-    evidence = Evidence(arrays, rng)
-    for site in sites:
+    def gather(self, sites: Sequence[Site], draws: int, bar: tqdm) -> "Evidence":
+        """Encode up to `draws` channels of each site for each length."""
         for length in LENGTHS:
-            evidence.add(site, length, draws)
+            count = int(draws * min(_FULL_LENGTH / length, 1) ** 1.2) + 1
+            sent = [(site.panel, *self._encode(site, length, count)) for site in sites]
+            mean = np.concatenate([worth for *_, worth in sent]).mean()
+            for panel, known, messages, worth in sent:
+                self._add(panel, known, messages, worth / mean)
             bar.update()
-    return evidence
+        return self
+
+    def _encode(
+        self, site: Site, length: int, count: int
+    ) -> tuple[Knowledge, list[np.ndarray], np.ndarray]:
+        """Messages, and what a bit saved is worth to each: more where the lattices are coarse."""
+        codec = BeamCodec(self._model, site.panel, Budget(8 * length))
+        start = self._rng.integers(max(len(site.channels) - count, 0) + 1)
+        messages = list(
+            codec.encode_batch(*site.channels[start : start + count].targets(site.panel))
+        )
+        steps = np.array([m.blocks_of(message)[0, m.STEPS : m.FINE] for message in messages], float)
+        coarseness = site.panel.cells / (steps[:, m.ROW] * steps[:, m.COL])
+        return codec.knowledge, messages, coarseness**_WORTH_POWER
+
+    def _add(
+        self, panel: Panel, known: Knowledge, messages: list[np.ndarray], weights: np.ndarray
+    ) -> None:
+        profiles = offset_profiles(panel)
+        for message, weight in zip(messages, weights + _LEAST_WEIGHT, strict=True):
+            transcode(known, message, np.empty(0, np.uint8), Tally(self.tally, weight))
+            self.offsets.add(message, profiles, weight, self._rng)
+            carrier = values_of(known, m.blocks_of(message).astype(np.int64))[0, m.ROW : m.COL + 1]
+            self.carriers.append(carrier / panel.shape)
 
 
 def fit_beam_model(
@@ -109,7 +103,7 @@ def fit_beam_model(
     draws = min(_DRAWS_AT_32X32 * 1024 // max(panel.cells, 512), len(channels))
     with tqdm(total=_ROUNDS * len(LENGTHS), desc="Fitting", disable=not progress) as bar:
         for _ in range(_ROUNDS):
-            evidence = gather(arrays, [site], draws, rng, bar)
+            evidence = Evidence(arrays, rng).gather([site], draws, bar)
             arrays = start | {
                 "frequencies": learn_frequencies(
                     evidence.tally, start["frequencies"], _PRIOR_MESSAGES

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..codecs.beam import knowledge as kb
 from ..codecs.beam import message as m
+from ..codecs.beam.offsets import crowd_of
 
 
 def integer_weights(weights: np.ndarray) -> np.ndarray:
@@ -25,26 +26,25 @@ class OffsetEvidence:
 
     def add(
         self,
-        known: kb.Knowledge,
         message: np.ndarray,
         profiles: Sequence[np.ndarray],
         weight: float,
         rng: np.random.Generator,
     ) -> None:
         """Count a message `weight` times, on a panel that has these `offset_profiles`."""
-        beams = m.beams_of(message)
+        blocks = m.blocks_of(message)
+        beams = blocks[blocks[:, m.KIND] < m.CARRIER]
         if not len(beams):
             return
         # The prior is for beams in no order within their level.
-        beams = beams[np.argsort(beams[:, m.LEVEL] + rng.random(len(beams)))]
-        steps = known.lattices[message[m.DEPTH] - 1 - beams[:, m.LEVEL]]
-        family, (rows, cols) = beams[:, m.FAMILY], (beams[:, :2] // steps[:, :2]).T
+        beams = beams[np.argsort(beams[:, m.SIZE] + rng.random(len(beams)))]
+        family, rows, cols, levels = beams[:, [m.KIND, m.ROW, m.COL, m.SIZE]].T
         down, across = (profile.T.astype(np.float32) / kb.PROFILE_SUM for profile in profiles)
         earlier = np.tri(len(beams), k=-1, dtype=bool)
         kin = (earlier & (family[:, None] == family))[..., None]
         base = down[rows][:, :, None] * across[cols][:, None]
         near = (down[rows[:, None] - rows] * kin).swapaxes(1, 2) @ across[cols[:, None] - cols]
-        crowd = np.searchsorted(kb.CROWD_EDGES, np.arange(len(beams)), "right")
+        crowd = np.array([crowd_of(sent, level) for sent, level in enumerate(levels)])
         sent = earlier.astype(int) @ np.eye(2)[family]
         self._rows.append((crowd, family, sent, base, near, np.full(len(beams), weight)))
 

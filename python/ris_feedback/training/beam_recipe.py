@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -9,10 +10,10 @@ from tqdm import tqdm
 from ..channel import Region, Scenario, draw_channels
 from ..codecs.model_file import Model, save_model
 from ..panel import Panel
-from .beam import LENGTHS, Site, beam_model, gather
+from .beam import LENGTHS, Evidence, Site, beam_model
 from .beam_tables import first_arrays, first_chances, learn_frequencies
 
-SITES_BY_ROUND = (12, 12, 12, 24, 24, 48, 120)
+SITES_BY_ROUND = (8, 8, 12, 24, 40, 110)
 _DRAWS_A_SITE, _DRAWS_A_LENGTH = 200, 40
 _SHAPES = (
     [(32, 32)] * 5 + [(16, 16)] * 3 + [(8, 8), (10, 20), (16, 32), (24, 24), (40, 12), (64, 64)]
@@ -50,19 +51,23 @@ def random_site(rng: np.random.Generator) -> Site:
     return Site(panel, draw_channels(scenario, _DRAWS_A_SITE, int(rng.integers(2**31))))
 
 
-def train_bundled_model(seed: int = 0, progress: bool = True) -> Model:
+def train_bundled_model(
+    sites_by_round: Sequence[int] = SITES_BY_ROUND, seed: int = 0, progress: bool = True
+) -> Model:
     """Each round encodes fresh sites with the last round's tables. No direction is favoured."""
     rng, arrays = np.random.default_rng(seed), first_arrays()
-    with tqdm(total=sum(SITES_BY_ROUND) * len(LENGTHS), disable=not progress) as bar:
-        for count in SITES_BY_ROUND:
+    with tqdm(total=len(sites_by_round) * len(LENGTHS), disable=not progress) as bar:
+        for count in sites_by_round:
             sites = [random_site(rng) for _ in range(count)]
-            evidence = gather(arrays, sites, _DRAWS_A_LENGTH, rng, bar)
+            evidence = Evidence(arrays, rng).gather(sites, _DRAWS_A_LENGTH, bar)
             arrays = arrays | {
                 "frequencies": learn_frequencies(evidence.tally, first_chances(), 3),
                 "offset_weights": evidence.offsets.learn(arrays["offset_weights"], 30),
             }
-    source = f"{sum(SITES_BY_ROUND)} random SimRIS sites"
-    return beam_model(arrays, source=source, recipe=f"python -m {__spec__.name}", seed=seed)
+    source = f"{sum(sites_by_round)} random SimRIS sites"
+    return beam_model(
+        arrays, source=source, recipe=f"python -m {__package__}.beam_recipe", seed=seed
+    )
 
 
 if __name__ == "__main__":

@@ -2,15 +2,31 @@
 
 import numpy as np
 
-from ..lanes import inner, kernel
-from ..whole_phases import ARCS, TURN, Cells
+from ..kernels import inner
+from ..whole_phases import ARCS, PHASORS, TURN, Cells
 from . import message as m
+from .fit import TARGET
 from .knowledge import Knowledge
 from .pattern import beam_phases, with_carrier
+from .values import values_of
 
 _SECTORS = 256
 _MOST_ROTATIONS = 32
-_MOVES = np.array([(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])
+_MOVES = np.array([(0, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1), (1, 0, 0), (-1, 0, 0)])
+"""Steps of the carrier's phase, row and column."""
+
+
+@inner
+def cell_channel(fields: np.ndarray, cells: Cells, cols: int) -> np.ndarray:
+    """What each cell's state is multiplied by on its way to the receiver, (cells,)."""
+    offsets = cells.offsets
+    channel = np.empty(len(offsets), np.complex64)
+    for row in range(fields.shape[2]):
+        for col in range(cols):
+            arc = offsets[row * cols + col] // (TURN // ARCS)
+            own = complex(fields[0, TARGET, row, col], -fields[1, TARGET, row, col])
+            channel[row * cols + col] = own * complex(PHASORS[0, arc], PHASORS[1, arc])
+    return channel
 
 
 @inner
@@ -26,37 +42,40 @@ def _best_rotation(cells: Cells, wanted: np.ndarray, channel: np.ndarray, steps:
         for sector in range(_SECTORS):
             received += sectors[sector] * responses[(first + sector * (ARCS // _SECTORS)) % ARCS]
         if abs(received) > loudest:
-            best, loudest = rotation, abs(received)
+            best, loudest = rotation, float(abs(received))
     return best
 
 
-@kernel
+@inner
 def tune_for_states(
     known: Knowledge, cells: Cells, message: np.ndarray, channel: np.ndarray, filling: int
 ) -> float:
     """Move a message's carrier to the neighbour where the states serve `channel` best.
 
-    `channel` (cells,) includes the cells' offsets. Returns the amplitude that the panel then adds.
+    `channel` is the `cell_channel`. Returns the amplitude that the panel then adds.
     """
     offsets, _, responses = cells
-    phases, strides = beam_phases(known, message), m.raw_steps(filling, known.rows, known.cols)
-    start, trial, loudest = message.copy(), message.copy(), -np.inf
+    rows, cols, blocks = known.rows, known.cols, m.blocks_of(message)
+    phases = beam_phases(known, blocks, values_of(known, blocks))
+    carrier, strides = blocks[0], m.raw_steps(filling, rows, cols)
+    start, best, loudest = carrier.copy(), carrier.copy(), -np.inf
     for move in _MOVES if known.direct_path else _MOVES[:-2]:
-        for axis, stride in enumerate((strides[0], strides[1], np.int64(1))):
-            index = start[m.CARRIER + axis] + move[axis] * stride
-            trial[m.CARRIER + axis] = index % start[m.GRID + axis]
-        wanted, steps = with_carrier(known, trial, phases), np.int64(trial[m.GRID + 2])
+        for field, stride in enumerate((np.int64(1), strides[0], strides[1])):
+            index = start[m.FINE + field] + move[field] * stride
+            carrier[m.FINE + field] = index % start[m.STEPS + field]
+        wanted = with_carrier(rows, cols, values_of(known, blocks), phases)
         if not known.direct_path:
+            steps = np.int64(start[m.STEPS + m.PHASE])
             rotation = _best_rotation(cells, wanted, channel, steps)
-            trial[m.CARRIER + 2] = (trial[m.CARRIER + 2] + rotation) % steps
-            wanted = with_carrier(known, trial, phases)
+            carrier[m.FINE + m.PHASE] = (start[m.FINE + m.PHASE] + rotation) % steps
+            wanted = with_carrier(rows, cols, values_of(known, blocks), phases)
         received = np.complex64(0)
         for cell in range(len(wanted)):
             arc = (wanted[cell] - offsets[cell]) % TURN // (TURN // ARCS)
             received += channel[cell] * responses[arc]
-        amplitude = received.real if known.direct_path else abs(received)
+        amplitude = float(received.real if known.direct_path else abs(received))
         if amplitude > loudest:
-            loudest = amplitude
-            for axis in range(3):
-                message[m.CARRIER + axis] = trial[m.CARRIER + axis]
+            best, loudest = carrier.copy(), amplitude
+    for field in range(m.FINE, m.KIND):
+        carrier[field] = best[field]
     return loudest

@@ -1,23 +1,27 @@
 """The beam codec's four steps."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from ...errors import RisError
 from ...panel import Panel
 from ..base import Budget, Codec
+from ..kernels import kernel_input
 from ..model_file import Model
 from ..whole_phases import cells_of
-from .encoder import Encoder
+from .effort import effort_for
 from .knowledge import FORMAT, MODEL_ARRAYS, knowledge_for
 from .message import MAX_BYTES, MIN_BYTES
 from .pattern import render
-from .payload import transcode
+from .payload import Tally, transcode
+from .quality import Quality, shortest_length
+from .search import search
 
 DEFAULT_BITS = 64
 _NO_MESSAGE, _NO_PAYLOAD = np.empty(0, np.int32), np.empty(0, np.uint8)
-_NO_TALLY = np.empty((0, 0), np.int64)
+_NO_TALLY = Tally(np.empty((0, 0)), 0.0)
 _BAD_INDEXES = "these indexes are no message of this beam model and panel"
 
 
@@ -36,13 +40,11 @@ class BeamCodec(Codec):
         self._model = model
         self.knowledge = knowledge_for(model, panel)
         self._cells = cells_of(panel)
-        self._encoder = Encoder(self.knowledge, self._cells, panel, budget.effort)
-        self._warm_up()
-
-    def _warm_up(self) -> None:
-        """Load or compile the kernels now, so that the first message is as quick as the rest."""
-        wish = self._encoder.wish_for(np.zeros(self.panel.cells, np.float32), None)
-        self.decode(self.unpack(self.pack(self._encoder.best_within(wish, 8 * MIN_BYTES))))
+        self._alive = (panel.cell_factors != 0).astype(np.float32)
+        self._no_magnitudes = kernel_input(np.empty((0, panel.cells)), np.float32)
+        self._efforts = [effort_for(int(budget.effort), 8 * n) for n in range(MAX_BYTES + 1)]
+        # Loads all kernels but the search, which a controller has no use for.
+        self.decode(self.unpack(bytes(MIN_BYTES)))
 
     def identity(self) -> Sequence[object]:
         return "beam", FORMAT, *(self._model.arrays[name] for name in MODEL_ARRAYS)
@@ -52,10 +54,53 @@ class BeamCodec(Codec):
         return range(MIN_BYTES, MAX_BYTES + 1)
 
     def encode(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> np.ndarray:
-        wish = self._encoder.wish_for(phases, magnitudes)
+        return self.encode_batch(phases[None], None if magnitudes is None else magnitudes[None])[0]
+
+    def encode_batch(
+        self, phases: np.ndarray, magnitudes: np.ndarray | None = None
+    ) -> Sequence[np.ndarray]:
+        shape = len(phases), self.panel.cells
+        if phases.shape != shape or (magnitudes is not None and magnitudes.shape != shape):
+            raise RisError(f"a {self.panel} panel needs {shape[1]} phases, and as many magnitudes")
         if self.budget.loss_db is None:
-            return self._encoder.best_within(wish, self.bits)
-        return self._encoder.shortest_within(wish, self.budget.loss_db, self.bits)
+            return self._best(phases, magnitudes, self.bits)
+        return [
+            self._shortest(
+                wanted, None if magnitudes is None else magnitudes[draw, None], self.budget.loss_db
+            )
+            for draw, wanted in enumerate(phases[:, None])
+        ]
+
+    def _best(
+        self, phases: np.ndarray, magnitudes: np.ndarray | None, bits: int
+    ) -> list[np.ndarray]:
+        phases = kernel_input(phases, np.float32)
+        weights = (
+            self._no_magnitudes if magnitudes is None else kernel_input(magnitudes, np.float32)
+        )
+        effort = self._efforts[bits // 8]
+        messages = search(self.knowledge, self._cells, self._alive, phases, weights, bits, effort)
+        for draw, message in enumerate(messages):
+            if not len(message):
+                live = self._alive if magnitudes is None else self._alive * weights[draw]
+                raise RisError(_why_no_message(phases[draw], live, bits))
+        return messages
+
+    def _shortest(
+        self, phases: np.ndarray, magnitudes: np.ndarray | None, loss_db: float
+    ) -> np.ndarray:
+        """The shortest message of that quality for one draw, (1, cells), or else the longest."""
+
+        @cache
+        def message_of(length: int) -> np.ndarray:
+            return self._best(phases, magnitudes, min(8 * length, self.bits))[0]
+
+        message_of(MIN_BYTES)  # Refuses bad input before any is measured.
+        quality = Quality(self.panel, phases, magnitudes, loss_db)
+        length = shortest_length(
+            lambda length: quality.is_met_by(self.decode(message_of(length))), -(-self.bits // 8)
+        )
+        return message_of(length)
 
     def pack(self, indexes: np.ndarray) -> bytes:
         payload = transcode(self.knowledge, _as_message(indexes), _NO_PAYLOAD, _NO_TALLY)[1]
@@ -78,6 +123,16 @@ class BeamCodec(Codec):
         if not len(pattern):
             raise RisError(_BAD_INDEXES)
         return pattern
+
+
+def _why_no_message(phases: np.ndarray, weights: np.ndarray, bits: int) -> str:
+    if not (np.isfinite(phases).all() and np.isfinite(weights).all()):
+        return "the phases or magnitudes hold NaN or infinity"
+    if weights.min() < 0:
+        return "a cell's magnitude is negative"
+    if not weights.any():
+        return "the channel is zero in every live cell, so it has no best phases"
+    return f"this beam model cannot fit a message into {bits} bits"
 
 
 def _as_message(indexes: np.ndarray) -> np.ndarray:

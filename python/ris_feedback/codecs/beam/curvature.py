@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..lanes import inner
+from ..kernels import inner
 from .fit import TARGET
 
 _SAMPLES_A_SIDE = 12
+_STEPS_A_SIDE = np.array([24, 8, 3])
 
 
 @inner
@@ -19,8 +20,8 @@ def _second_difference(
     def at(row: int, col: int) -> complex:
         return complex(fields[0, TARGET, row, col], fields[1, TARGET, row, col])
 
-    for row in range(0, rows - down, 1 + (rows - down) // _SAMPLES_A_SIDE):
-        for col in range(0, cols - across, 1 + (cols - across) // _SAMPLES_A_SIDE):
+    for row in range(0, rows - down, 1 + abs(rows - down) // _SAMPLES_A_SIDE):
+        for col in range(0, cols - across, 1 + abs(cols - across) // _SAMPLES_A_SIDE):
             inside = at(row + first[0], col + first[1]) * at(row + second[0], col + second[1])
             overall += np.complex128(
                 at(row, col) * at(row + down, col + across) * inside.conjugate()
@@ -29,11 +30,16 @@ def _second_difference(
 
 
 @inner
-def estimate_curvature(fields: np.ndarray, cols: int, block: np.ndarray) -> None:
-    """Set a fit's `block` of quadratic terms. Short steps unwrap what long ones measure well."""
+def estimate_curvature(
+    fields: np.ndarray, cols: int, block: np.ndarray, longest_only: bool
+) -> None:
+    """Set a fit's `block` of quadratic terms.
+
+    Long steps measure well but wrap round. Short ones unwrap them, unless many rays mislead them.
+    """
     rows = fields.shape[2]
     for term in range(3):
-        for parts in (24, 8, 3):
+        for parts in _STEPS_A_SIDE[-1 if longest_only else 0 :]:
             down, across = max(rows // parts, 1), max(cols // parts, 1)
             first = (down, 0) if term < 2 else (0, across)
             second = (down, 0) if term == 0 else (0, across)

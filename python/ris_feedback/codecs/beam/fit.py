@@ -1,8 +1,7 @@
 """The encoder's unquantised model of a channel, and how well it matches.
 
-A *fit* is float64 (blocks, 9). It starts with one block of four coefficients for each order of
-the carrier's `shapes`. A block for each beam follows, with its row and column in bins, its phase
-in turns and its gain. Each block also holds its kind, and how stiff each of its values is.
+A *fit* is float64 (blocks, 9), with the same blocks as a message but its beams in any order.
+Each holds its four `values_of`, its kind, and how stiff each of the values is.
 
 *Fields* are float32 (2, 5, rows, padded cols): the real and imaginary parts of the layers below.
 """
@@ -10,11 +9,11 @@ in turns and its gain. Each block also holds its kind, and how stiff each of its
 import numpy as np
 
 from ..beam_search import as_field, entry, steer
+from ..kernels import inner
 from ..lanes import (
     WIDTH,
     complex_total,
     conj,
-    inner,
     inverse_root,
     load,
     padded,
@@ -25,11 +24,9 @@ from ..lanes import (
     spread,
     store,
 )
-from .message import COL, PHASE, ROW, SIZE
+from .message import CARRIER, COL, PHASE, ROW, SIZE
 
 KIND, STIFFNESS, FIT_FIELDS = 4, 5, 9
-CARRIER_KIND = 2
-"""A beam's kind is its family."""
 
 MISMATCH, TARGET, WEIGHT = 2, 3, 4
 """Layers 0 and 1 are the families' sums. The mismatch is the target turned back by the pattern."""
@@ -63,7 +60,7 @@ def fields_for(phases: np.ndarray, weights: np.ndarray, rows: int, cols: int) ->
 def orders_of(fit: np.ndarray) -> int:
     """How many blocks the carrier has."""
     count = 1
-    while count < len(fit) and fit[count, KIND] == CARRIER_KIND:
+    while count < len(fit) and fit[count, KIND] >= CARRIER:
         count += 1
     return count
 
@@ -127,7 +124,7 @@ def match(fields: np.ndarray, shapes: np.ndarray, cols: int, fit: np.ndarray) ->
             overall += mismatch
     received = complex_total(overall)
     angle = np.arctan2(received.imag, received.real)
-    fit[0, 0] += angle / (2 * np.pi)
+    fit[0, PHASE] += angle / (2 * np.pi)
     back = spread(complex(np.cos(angle), -np.sin(angle)))
     for row in range(rows):
         for col in range(0, cols, WIDTH):
@@ -144,9 +141,9 @@ def normalise(fit: np.ndarray) -> None:
     for k in range(orders_of(fit), len(fit)):
         if fit[k, SIZE] <= 1:
             continue
-        for field, term in ((PHASE, 0), (ROW, 1), (COL, 2)):
+        for field in (PHASE, ROW, COL):
             shift = fit[k, field]
-            fit[0, term] += shift
+            fit[0, field] += shift
             for other in range(len(fit)):
                 fit[other, field] -= shift if fit[other, KIND] == fit[k, KIND] else 0.0
             fit[k, field] = -shift

@@ -13,29 +13,51 @@ from ...panel import Panel
 from ..beam_search import cell_positions
 from ..lanes import padded
 from ..model_file import Model
-from .message import COL, MAX_NUMBER, ROW
+from .message import COL, MAX_LEVELS, MAX_NUMBER, ORDERS, PHASE, ROW, SIZE
 
 FORMAT = 1
+"""Version of the payload's syntax and of the model's arrays."""
 
 NUMBER_EDGES = np.array(
     [*range(16), 16, 20, 24, 28, 32, 40, 48, 64, 96, 128, 256, 512, 1024, 4096, MAX_NUMBER + 1]
 )
 """Numbers are sent as one of these ranges, which has a learned frequency, and a place in it."""
 SPARE_EDGES = np.array(
-    [*range(-6, 30, 2), 30, 34, 38, 44, 50, 58, 68, 80, 96, 120, 150, 190, 240, 320, 420, 560, 760]
+    [
+        *range(0, 30, 2),
+        30,
+        33,
+        36,
+        40,
+        45,
+        50,
+        58,
+        68,
+        80,
+        96,
+        120,
+        150,
+        190,
+        240,
+        320,
+        420,
+        560,
+        760,
+    ]
 )
 """Classes of the bits that a payload has left."""
-CROWD_EDGES = np.array([1, 2, 4, 8, 16])
+CROWD_EDGES = np.array([1, 2, 4, 8])
 """Classes of the number of beams already sent."""
-MAX_LEVELS = 15
-SPARES, CROWDS = len(SPARE_EDGES) + 1, len(CROWD_EDGES) + 1
-HEIGHTS, COUNT_CROWDS = 6, 3
+WEAK_LEVEL = 3
+SPARES, CROWDS = len(SPARE_EDGES) + 1, 2 * (len(CROWD_EDGES) + 1)
+HISTORIES, LEVEL_CLASSES = 9, 5
+CLOSENESS = 4
+"""Classes of a beam's squared distance in bins from the nearest earlier wave."""
 
-DEPTH_TABLES = 0
-COUNT_TABLES = DEPTH_TABLES + SPARES
-ORDER_TABLE = COUNT_TABLES + HEIGHTS * COUNT_CROWDS * SPARES
-CURVATURE_TABLES = ORDER_TABLE + 1
-TABLES = CURVATURE_TABLES + 2 * (MAX_LEVELS + 1)
+ORDER_TABLES = 0
+COUNT_TABLES = ORDER_TABLES + SPARES
+CURVATURE_TABLES = COUNT_TABLES + HISTORIES * LEVEL_CLASSES * SPARES
+TABLES = CURVATURE_TABLES + 8
 
 SPREADS = (30, 60, 120, 250, 500)
 """Widths of the offset profiles, in thousandths of a direction cosine."""
@@ -45,12 +67,16 @@ WARP_KNOTS = 64
 
 MODEL_ARRAYS = {
     "frequencies": ((TABLES, len(NUMBER_EDGES) - 1), 1, 1 << 16),
-    "lattices": ((MAX_LEVELS, 4), 1, 1 << 14),
-    "gain_edges": ((MAX_LEVELS + 1,), 1, 1 << 25),
+    "claims": ((CLOSENESS + 1, 4), -1000, 1000),
+    "carrier_claims": ((ORDERS + 1, 4), -1000, 1000),
+    "gain_edges": ((MAX_LEVELS + 1,), 16, 1 << 25),
     "offset_weights": ((CROWDS + 1, 2, PROFILES, PROFILES), 0, 1 << 23),
     "carrier_warp": ((2, WARP_KNOTS), 1, 1 << 16),
 }
 """Shape, least and greatest value of each int32 array in a model."""
+BIT = 64
+"""Claims and other logarithms count in 64ths of a bit."""
+NO_CLAIM = -(1 << 20)
 GAIN_ONE = 1 << 24
 MAX_NEAR_WEIGHT, MAX_BASE_WEIGHT = 1 << 22, 1 << 28
 
@@ -61,12 +87,14 @@ class Knowledge(NamedTuple):
     rows: int
     cols: int
     direct_path: bool
-    phase_share: int
-    """Steps of the common phase for each 4× of the carrier's oversampling. 0 if it isn't sent."""
     cumulative: np.ndarray
     """Running sums of each table's frequencies, (tables, ranges + 1)."""
-    lattices: np.ndarray
-    """Steps of a beam's row, column, phase and size, by its height over the deepest level."""
+    claims: np.ndarray
+    """Of a beam of gain 1, (closeness, 4). A last row starts with the slope by family power."""
+    carrier_claims: np.ndarray
+    """Of the carrier's blocks, (orders, 4)."""
+    level_powers: np.ndarray
+    """Each level's power as an integer, and last the carrier's."""
     gain_edges: np.ndarray
     """Gains between which each level lies, falling, (levels + 1,)."""
     base_mass: np.ndarray
@@ -74,31 +102,46 @@ class Knowledge(NamedTuple):
     near_mass: np.ndarray
     """What a beam adds to that prior, summed over two periods: (2, 2·rows + 1, 2·cols + 1)."""
     warp: np.ndarray
-    """Carrier frequencies in 2⁻³² turns a cell at even steps of its grid, (2, knots + 1)."""
+    """Carrier frequencies in turns a cell at even steps of its grid, (2, knots + 1)."""
     shapes: np.ndarray
     """Phase in turns of the carrier's terms, float32 (3 orders, 4, rows, padded cols)."""
 
 
 def knowledge_for(model: Model, panel: Panel) -> Knowledge:
     arrays = _checked_arrays(model)
-    lattices = arrays["lattices"].copy()
-    lattices[:, [axis for axis in (ROW, COL) if panel.shape[axis] == 1]] = 1
+    claims, carrier_claims = _claims(arrays, panel)
+    edges = arrays["gain_edges"]
     down, across = offset_profiles(panel)
     masses = down.T @ arrays["offset_weights"] @ across // PROFILE_SUM**2
     near = np.pad(np.tile(masses[-1], (2, 2)), ((0, 0), (1, 0), (1, 0)))
     warp = _running_sums(arrays["carrier_warp"])
     return Knowledge(
-        *map(int, panel.shape),
+        rows=int(panel.rows),
+        cols=int(panel.cols),
         direct_path=bool(panel.direct_path),
-        phase_share=12 if panel.direct_path else 2 if panel.states else 0,
         cumulative=_running_sums(arrays["frequencies"]),
-        lattices=lattices,
-        gain_edges=arrays["gain_edges"] / GAIN_ONE,
+        claims=claims,
+        carrier_claims=carrier_claims,
+        level_powers=np.append(edges[:-1] * edges[1:], GAIN_ONE**2),
+        gain_edges=edges / GAIN_ONE,
         base_mass=_running_sums(masses[:-1].reshape(CROWDS, -1) + 1),
         near_mass=near.cumsum(axis=1).cumsum(axis=2),
-        warp=(warp << 32) // warp[:, -1:],
+        warp=warp / warp[:, -1:],
         shapes=_carrier_shapes(panel),
     )
+
+
+def _claims(arrays: dict[str, np.ndarray], panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """The model's claims to precision, without those of values that do nothing on this panel."""
+    claims, carrier = arrays["claims"].copy(), arrays["carrier_claims"][:ORDERS].copy()
+    if not panel.direct_path:
+        carrier[0, PHASE] = arrays["carrier_claims"][-1, PHASE] if panel.states else NO_CLAIM
+    carrier[:2, SIZE] = NO_CLAIM
+    for field, cells in ((ROW, panel.rows), (COL, panel.cols)):
+        carrier[0, field] += (int(cells) ** BIT).bit_length() - 1
+        if cells == 1:
+            carrier[0, field] = claims[:-1, field] = NO_CLAIM
+    return claims, carrier
 
 
 def offset_profiles(panel: Panel) -> tuple[np.ndarray, np.ndarray]:

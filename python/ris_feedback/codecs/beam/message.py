@@ -1,49 +1,55 @@
-"""The indexes of one message: a header, then a row of six for each beam.
+"""The indexes of one message: the payload's length in bytes, then *blocks* of 13.
 
 The pattern is the angle of carrier · (1 + family 0's beams) · (1 + family 1's beams). The carrier
 is the strongest wave. There are two families because a cascaded channel is a product of two
 sparse ones, so that m + n beams describe m·n waves.
+
+A block holds four values. The first block is the carrier, up to two more are its quadratic and
+cubic terms, and each of the rest is a beam. A value is given by a coarse cell, the number of
+steps into which that cell is cut, and a fine index among them.
 """
 
 import numpy as np
 
-from ..lanes import inner
+from ..kernels import inner
 
 MIN_BYTES, MAX_BYTES = 2, 128
-MAX_BEAMS = 120
+MAX_BEAMS = 100
+MAX_LEVELS = 15
 MAX_NUMBER = 65535
 """The most that a symbol of the payload can hold."""
+MAX_STEPS = 1 << 16
 
-LENGTH = 0
-"""Bytes of the payload."""
-DEPTH = 1
-"""How many gain levels the message uses. The deeper it goes, the finer all its lattices are."""
-ORDER = 2
-"""0 for a flat carrier, 1 with quadratic terms, 2 with cubic terms too."""
-BEAMS = 3
-GRID = 4
-"""Three sizes: the carrier's grid along rows, along columns and in its common phase."""
-CARRIER = 7
-"""Three indexes into that grid."""
-CURVATURE = 10
-"""Seven signed multiples of the curvature steps."""
-HEADER = 17
-TERMS = (0, 3, 7)
-"""Curvature terms of each order."""
-
-ROW, COL, PHASE, SIZE, LEVEL, FAMILY = range(6)
-"""A beam's offset from the carrier, its gain within its level, that level and its family."""
-BEAM_FIELDS = 6
+PHASE, ROW, COL, SIZE = range(4)
+"""The values of the carrier or a beam. Cells of ROW and COL are DFT bins, and of SIZE levels."""
+COARSE, STEPS, FINE, KIND, BLOCK = 0, 4, 8, 12, 13
+"""Where a block's parts start, and its length."""
+CARRIER, QUADRATIC, CUBIC = 2, 3, 4
+"""Kinds of block. A beam's kind is its family, 0 or 1."""
+ORDERS = 3
 
 RAW_BITS = 7
 """The payload ends in the carrier's finest bits, so zeros there only make its grid coarser."""
 
 
 @inner
-def beams_of(message: np.ndarray) -> np.ndarray:
-    """A view (beams, 6)."""
-    count = np.intp(message[BEAMS])
-    return message[HEADER : HEADER + BEAM_FIELDS * count].reshape((count, BEAM_FIELDS))
+def blocks_of(message: np.ndarray) -> np.ndarray:
+    """A view (blocks, 13)."""
+    count = (len(message) - 1) // BLOCK
+    return message[1 : 1 + BLOCK * count].reshape((count, BLOCK))
+
+
+@inner
+def new_message(length: int, blocks: int) -> np.ndarray:
+    message = np.zeros(1 + BLOCK * blocks, np.int32)
+    message[0] = length
+    return message
+
+
+@inner
+def values_in(kind: int) -> int:
+    """How many of its four values a kind of block uses."""
+    return 3 if kind in (CARRIER, QUADRATIC) else 4
 
 
 @inner
@@ -62,21 +68,21 @@ def raw_steps(bits: int, rows: int, cols: int) -> tuple[int, int]:
 
 
 @inner
-def is_well_formed(message: np.ndarray, lattices: np.ndarray, rows: int, cols: int) -> bool:
+def is_well_formed(message: np.ndarray, rows: int, cols: int) -> bool:
     """Whether every index lies in its range, so that kernels may look things up with it."""
-    if len(message) < HEADER or len(message) != HEADER + BEAM_FIELDS * message[BEAMS]:
+    if len(message) % BLOCK != 1 or not 1 <= len(message) // BLOCK <= ORDERS + MAX_BEAMS:
         return False
-    depth = message[DEPTH]
-    sound = MIN_BYTES <= message[LENGTH] <= MAX_BYTES and message[BEAMS] <= MAX_BEAMS
-    sound &= 0 <= depth <= len(lattices) and 0 <= message[ORDER] < len(TERMS)
-    for axis in range(3):
-        sound &= 0 <= message[CARRIER + axis] < message[GRID + axis] <= 1 << 24
-    for term in range(CURVATURE, HEADER):
-        sound &= abs(np.int64(message[term])) <= MAX_NUMBER // 2
-    beams = beams_of(message)
-    for k in range(len(beams)):
-        if not (sound and 0 <= beams[k, LEVEL] < depth and 0 <= beams[k, FAMILY] <= 1):
-            return False
-        for field, repeats in enumerate((rows, cols, np.int64(1), np.int64(1))):
-            sound &= 0 <= beams[k, field] < repeats * lattices[depth - 1 - beams[k, LEVEL], field]
+    blocks = blocks_of(message)
+    sound, orders = MIN_BYTES <= message[0] <= MAX_BYTES and blocks[0, KIND] == CARRIER, 0
+    for block in range(len(blocks)):
+        kind = blocks[block, KIND]
+        orders += block == orders < ORDERS and kind == CARRIER + block
+        sound &= block < orders or 0 <= kind <= 1
+        for field in range(4):
+            cells = rows if field == ROW else cols if field == COL else 1
+            cells = MAX_LEVELS if field == SIZE else cells
+            coarse = np.int64(blocks[block, COARSE + field])
+            sound &= abs(coarse) <= MAX_NUMBER // 2 if block < orders else 0 <= coarse < cells
+            steps = blocks[block, STEPS + field]
+            sound &= 0 <= blocks[block, FINE + field] < steps <= MAX_STEPS << RAW_BITS
     return sound

@@ -9,19 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..beam_search import entry
-from ..lanes import (
-    WIDTH,
-    conj,
-    inner,
-    inverse_root,
-    load,
-    padded,
-    planes,
-    power,
-    spread,
-    store,
-    total,
-)
+from ..kernels import inner
+from ..lanes import WIDTH, conj, inverse_root, load, padded, planes, power, spread, store, total
 from .fit import (
     KIND,
     MISMATCH,
@@ -37,14 +26,12 @@ from .fit import (
 from .message import COL, PHASE, ROW, SIZE
 
 _CHUNK_CELLS = 1024
-_NULL_FLOOR = 0.05
+_NULL_FLOOR = 0.02
 """Share of a family's power that keeps slopes finite where its sum has a null."""
-_MISMATCH_DISCOUNT = 0.3
+_MISMATCH_DISCOUNT = 0.1
 """How far a cell whose phase is badly off counts as less stiff."""
-_DAMPING = 0.02
+_DAMPING = 0.06
 """Keeps near-alike beams from growing into a large pair that cancels."""
-_FIRST_STRIDE = 1.0
-"""Share of a Gauss-Newton step that is tried first."""
 _CONVERGED = 0.02
 """A step that removes less than this share of the loss is the last."""
 
@@ -175,7 +162,7 @@ def refine(
         for index in range(len(system) - 1, -1, -1):
             changes[0, index] = best_change(system, changes, 0, index)
         reached = efficiency
-        for stride in (_FIRST_STRIDE, 0.4, 0.0):
+        for stride in (1.0, 0.4, 0.0):
             trial = fit.copy()
             for index in range(len(system)):
                 trial[index // 4, index % 4] += stride * changes[0, index]

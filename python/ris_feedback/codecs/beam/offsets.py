@@ -5,8 +5,9 @@ A *slot* numbers the DFT bins of both families: (family · rows + row) · cols +
 
 import numpy as np
 
-from ..lanes import inner
-from .knowledge import CROWD_EDGES
+from ..kernels import inner
+from .knowledge import CROWD_EDGES, WEAK_LEVEL
+from .message import COL, KIND, ROW
 from .range_coder import READING, narrow, peek
 
 _ONE_BITS = 30
@@ -23,21 +24,27 @@ def class_of(value: int, edges: np.ndarray) -> int:
 
 
 @inner
-def mass_before(base: np.ndarray, near: np.ndarray, bins: np.ndarray, sent: int, slot: int) -> int:
-    """The prior's sum over the slots before `slot`, given the first `sent` of `bins`.
+def crowd_of(sent: int, level: int) -> int:
+    """Which of the priors about the carrier serves a beam of `level` after `sent` others."""
+    return 2 * class_of(sent, CROWD_EDGES) + (level >= WEAK_LEVEL)
 
-    `bins` (beams, 3) are families, rows and columns. `base` and `near` are the Knowledge's masses.
+
+@inner
+def mass_before(base: np.ndarray, near: np.ndarray, beams: np.ndarray, sent: int, slot: int) -> int:
+    """The prior's sum over the slots before `slot`, given the first `sent` blocks of `beams`.
+
+    `base` is one crowd's row of the Knowledge's `base_mass`, and `near` is its `near_mass`.
     """
     rows, cols = near.shape[1] // 2, near.shape[2] // 2
     line, col = divmod(slot, cols)
     family, row = divmod(line, rows)
-    mass = base[class_of(sent, CROWD_EDGES), slot]
+    mass = base[slot]
     for k in range(sent):
-        own = bins[k, 0]
+        own = beams[k, KIND]
         if own < family:
             mass += near[own, rows, cols]
         elif own == family:
-            top, left = rows - bins[k, 1], cols - bins[k, 2]
+            top, left = rows - beams[k, ROW], cols - beams[k, COL]
             mass += near[own, top + row, cols] - near[own, top, cols]
             mass += near[own, top + row + 1, left + col] - near[own, top + row + 1, left]
             mass -= near[own, top + row, left + col] - near[own, top + row, left]
@@ -52,7 +59,7 @@ def _chance_of_any(mass: int, first: int, whole: int, draws: int) -> int:
         if draws & 1:
             all_miss = all_miss * miss >> _ONE_BITS
         miss, draws = miss * miss >> _ONE_BITS, draws >> 1
-    return _ONE - all_miss
+    return int(_ONE - all_miss)
 
 
 @inner
@@ -60,7 +67,7 @@ def code_slot(
     coder: np.ndarray,
     base: np.ndarray,
     near: np.ndarray,
-    bins: np.ndarray,
+    beams: np.ndarray,
     sent: int,
     slot: int,
     least: int,
@@ -70,13 +77,13 @@ def code_slot(
 
     Sending a level's n beams in rising order saves the log₂(n!) bits that their order would take.
     """
-    slots = base.shape[1] - 1
-    first = mass_before(base, near, bins, sent, least)
-    whole = mass_before(base, near, bins, sent, slots)
+    slots = len(base) - 1
+    first = mass_before(base, near, beams, sent, least)
+    whole = mass_before(base, near, beams, sent, slots)
     total = _ONE + slots - least
 
     def edge(at: int) -> int:
-        mass = mass_before(base, near, bins, sent, at)
+        mass = mass_before(base, near, beams, sent, at)
         return _chance_of_any(mass, first, whole, draws) + at - least
 
     if coder[READING]:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..beam_search import correlate, entry, steer, strongest_beams
+from ..kernels import inner
 from ..lanes import (
     WIDTH,
     conj,
-    inner,
     inverse_root,
     load,
     padded,
@@ -17,20 +17,22 @@ from ..lanes import (
     store,
     total,
 )
+from .draft import drafted
 from .fit import KIND, MISMATCH, TINY, WEIGHT, family_power, orders_of, with_block
-from .knowledge import Knowledge
+from .knowledge import WEAK_LEVEL, Knowledge
 from .message import COL, PHASE, ROW, SIZE
-from .offsets import mass_before
+from .offsets import crowd_of, mass_before
 
+_ONLY_WEAK_BEAMS_LEFT = 0.85
 MERIT, GAIN = 5, 6
 """A proposal is a fit's block, then the efficiency that it gains for each bit, and in all."""
 _NULL_FLOOR = 0.15
 """Share of a family's power that keeps the pull finite where its sum has a null."""
 _PEAK_SHARE = 0.4
 """Peaks below this share of the highest are not weighed."""
-_GAIN_SCALE = 1.0
+_GAIN_SCALE = 1.1
 """A new beam's first gain, over what the linear model says."""
-_PROMISE = 0.5
+_PROMISE = 0.2
 """Weight of what a beam may gain once refined, beside what it gains at once."""
 _OTHER_BITS = 7
 """About what a weak beam costs besides its slot."""
@@ -91,13 +93,12 @@ def propose_beams(
 ) -> np.ndarray:
     """Up to `count` proposals for each family, for a fit that has just been matched."""
     rows, cols, orders = known.rows, known.cols, orders_of(fit)
-    base, near, sent = known.base_mass, known.near_mass, len(fit) - orders
-    bins = np.empty((sent, 3), np.int64)
+    beams, near, sent = drafted(known, fit)[orders:], known.near_mass, len(fit) - orders
     for k in range(sent):
-        bins[k, 0] = fit[orders + k, KIND]
-        bins[k, 1] = round(fit[orders + k, ROW]) % rows
-        bins[k, 2] = round(fit[orders + k, COL]) % cols
-    whole = mass_before(base, near, bins, sent, 2 * rows * cols)
+        beams[k, ROW] %= rows
+        beams[k, COL] %= cols
+    base = known.base_mass[crowd_of(sent, 0 if efficiency < _ONLY_WEAK_BEAMS_LEFT else WEAK_LEVEL)]
+    whole = mass_before(base, near, beams, sent, 2 * rows * cols)
     proposals, found = np.empty((2 * count, 7)), 0
     waves = planes(2, 2, padded(max(rows, cols)))
     for family in range(2 if sent else 1):
@@ -110,8 +111,8 @@ def propose_beams(
             gain = correlate(pull, waves) * (_GAIN_SCALE / (stiffness * (1 + radial) + TINY))
             gained = _efficiency_with(fields, family, waves, gain) - efficiency
             slot = (family * rows + round(u) % rows) * cols + round(v) % cols
-            mass = mass_before(base, near, bins, sent, slot + 1)
-            mass -= mass_before(base, near, bins, sent, slot)
+            mass = mass_before(base, near, beams, sent, slot + 1)
+            mass -= mass_before(base, near, beams, sent, slot)
             promise = gained + _PROMISE * abs(gain) ** 2 * stiffness
             proposal = proposals[found]
             proposal[ROW], proposal[COL], proposal[KIND] = u, v, family

@@ -6,7 +6,7 @@ any interval that holds a point of the payload's length can be written.
 
 import numpy as np
 
-from ..lanes import inner
+from ..kernels import inner
 from .message import RAW_BITS
 
 _LOW, _RANGE, _POSITION, READING, _LENGTH, BYTES = range(6)
@@ -77,9 +77,11 @@ def narrow(coder: np.ndarray, start: int, stop: int, total: int) -> None:
 @inner
 def code_uniform(coder: np.ndarray, value: int, total: int) -> int:
     """Write `value`, or read one, of `total` that are equally likely. Returns it."""
+    if total == 1:
+        return 0
     coded = peek(coder, total) if coder[READING] else np.int64(value)
     narrow(coder, coded, coded + 1, total)
-    return coded
+    return int(coded)
 
 
 @inner
@@ -89,12 +91,9 @@ def _overhang(coder: np.ndarray) -> int:
 
 
 @inner
-def bits_left(coder: np.ndarray) -> int:
-    """Whole bits that the interval still has room for. Negative once the payload has overflowed."""
-    bits = _WINDOW - 8
-    while coder[_RANGE] >> bits > 1:
-        bits += 1
-    return bits - _overhang(coder)
+def interval(coder: np.ndarray) -> tuple[int, int]:
+    """The interval's size, and by how many bits that overstates the points in it."""
+    return coder[_RANGE], _overhang(coder)
 
 
 @inner

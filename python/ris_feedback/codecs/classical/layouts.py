@@ -7,10 +7,10 @@ from .dft import MOST_OVERSAMPLING
 from .digits import bits_for
 
 MOST_BEAMS = 256
-_STEP_DB = {1: 0, 4: 7, 8: 3.5, 16: 2.4, 32: 1.4, 64: 0.8}
+_STEP_DB = {1: 0, 2: 7, 4: 5.5, 8: 3.3, 16: 2.4, 32: 1.4, 64: 0.8}
 """From one size of a gain to the next, by the number of sizes."""
 _BY_BUDGET = (
-    (30, 4, False, 4, 4),
+    (30, 4, False, 2, 8),
     (170, 4, False, 8, 8),
     (360, 4, False, 16, 16),
     (720, 4, False, 16, 16),

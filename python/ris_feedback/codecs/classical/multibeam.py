@@ -15,6 +15,7 @@ from .grid import beam_factors, strongest_on_grid, whole_factors
 from .layouts import best_layout
 
 DEFAULT_BITS = 64
+_STRONGEST_SIZE = 4096
 
 
 class MultibeamCodec(DigitsCodec):
@@ -30,7 +31,8 @@ class MultibeamCodec(DigitsCodec):
         self._layout = layout = best_layout(panel.shape, common, bits)
         self._grid, self._stride = layout.grid, layout.stride
         self._beams, self._places = layout.beams, layout.places
-        self._sizes = np.rint(4096 * 10 ** (-layout.step_db * np.arange(layout.sizes) / 20))
+        below_db = layout.step_db * (np.arange(layout.sizes) + 0.5)
+        self._sizes = np.rint(_STRONGEST_SIZE * 10 ** (-below_db / 20))
         super().__init__(panel, budget, [self._places] * self._beams + layout.gain_radices)
 
     def identity(self) -> Sequence[object]:
@@ -95,7 +97,7 @@ class MultibeamCodec(DigitsCodec):
         strongest = int(np.abs(gains).argmax())
         common = in_steps(np.angle(gains[[strongest]]), self._layout.common)
         others = np.delete(gains, strongest) / gains[strongest]
-        sizes = np.abs(np.abs(others[:, None]) * self._sizes[0] - self._sizes).argmin(axis=1)
+        sizes = np.abs(np.abs(others[:, None]) * _STRONGEST_SIZE - self._sizes).argmin(axis=1)
         phases = in_steps(np.angle(others), layout.phases)
         return np.concatenate([np.sort(places), [rotation, strongest], common, sizes, phases])
 
@@ -103,11 +105,13 @@ class MultibeamCodec(DigitsCodec):
         places, (rotation, strongest, common), gains = np.split(
             indexes, [self._beams, self._beams + 3]
         )
-        sizes, phases = np.insert(gains.reshape(2, -1), strongest, 0, axis=1)
+        sizes, phases = gains.reshape(2, -1)
+        sizes = np.insert(self._sizes[sizes], strongest, _STRONGEST_SIZE)
+        phases = np.insert(phases, strongest, 0)
         rows, cols = self._on_grid(places, rotation)
         turned = phases * ARCS // self._layout.phases + common * ARCS // self._layout.common
         down = (whole_factors(self.panel.rows, rows, self._grid[0], ARCS) + turned) % ARCS
         across = whole_factors(self.panel.cols, cols, self._grid[1], ARCS)
         # These products and their sums are exact in float64, in whatever order they are taken.
         table = PHASORS[0].astype(np.float64) + 1j * PHASORS[1]
-        return in_steps(np.angle((table[down] * self._sizes[sizes]) @ table[across].T))
+        return in_steps(np.angle((table[down] * sizes) @ table[across].T))

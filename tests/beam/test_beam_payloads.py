@@ -1,0 +1,165 @@
+"""The beam payload: round trips, bad input, and the format's pinned bytes."""
+
+import hashlib
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ris_feedback.channel import draw_channels, preset
+from ris_feedback.codecs import Budget, codec_for, load_codec
+from ris_feedback.codecs.model_file import load_model
+from ris_feedback.codecs.whole_phases import ARCS
+from ris_feedback.errors import RisError
+from ris_feedback.panel import Panel, uniform_states
+
+GOLDEN = Path(__file__).parent / "payloads.json"
+PANELS = {
+    "32x32": Panel(),
+    "1x1": Panel(1, 1),
+    "1x9": Panel(1, 9, direct_path=True),
+    "128x1": Panel(128, 1, 0.25),
+    "2x3": Panel(2, 3, states=uniform_states(2), direct_path=True),
+    "17x5": Panel(17, 5, 0.7, states=uniform_states(1), dead=(3,), offsets=tuple(range(85))),
+}
+panels = st.sampled_from(list(PANELS))
+
+
+@cache
+def codec_of(panel, bits=None):
+    return load_codec("beam", PANELS[panel], bits)
+
+
+def assert_can_be_applied(panel, pattern):
+    assert pattern.dtype == np.float32
+    assert pattern.shape == (panel.cells,)
+    assert pattern.min() >= 0
+    assert pattern.max() < 2 * np.pi
+    assert panel.can_apply(pattern)
+
+
+@settings(max_examples=1000)
+@given(panels, st.binary(max_size=130))
+def test_any_bytes_decode_or_are_refused(panel, payload):
+    codec = codec_of(panel)
+    try:
+        indexes = codec.unpack(payload)
+        pattern = codec.decode(indexes)
+    except RisError:
+        return
+    assert_can_be_applied(codec.panel, pattern)
+    assert np.array_equal(codec.unpack(codec.pack(indexes)), indexes)
+
+
+@settings(max_examples=150)
+@given(panels, st.integers(16, 1024) | st.integers(16, 80), st.integers(0, 2**32), st.booleans())
+def test_any_input_makes_the_round_trip_within_any_budget(panel, bits, seed, sparse):
+    codec, rng = codec_of(panel, bits), np.random.default_rng(seed)
+    phases = rng.uniform(0, rng.choice([0, 0.1, 6.28]), codec.panel.cells).astype(np.float32)
+    magnitudes = (rng.random(len(phases)) ** (200 if sparse else 1)).astype(np.float32)
+    magnitudes[0] = 1
+    indexes = codec.encode(phases, magnitudes)
+    payload = codec.pack(indexes)
+    unused = 8 * len(payload) - bits
+    assert -8 < unused < 8
+    assert payload[-1] % 2 ** max(unused, 0) == 0
+    controller = codec_of(panel)
+    assert np.array_equal(controller.unpack(payload), indexes)
+    assert_can_be_applied(codec.panel, controller.decode(indexes))
+
+
+@settings(max_examples=400)
+@given(
+    st.integers(0, 60), st.integers(-(2**31), 2**31 - 1) | st.integers(-2, 40), st.integers(0, 14)
+)
+def test_changed_indexes_are_refused_or_packed_faithfully(place, value, cut):
+    codec = codec_of("32x32")
+    indexes = codec.unpack(bytes.fromhex(json.loads(GOLDEN.read_text())["32x32"]["payloads"][2]))
+    indexes[place % len(indexes)] = value
+    indexes = indexes[: len(indexes) - cut * (cut > 11)]
+    try:
+        assert_can_be_applied(codec.panel, codec.decode(indexes))
+        payload = codec.pack(indexes)
+    except RisError:
+        return
+    assert np.array_equal(codec.unpack(payload), indexes)
+
+
+def digests(codec, payloads):
+    """What pins a format: the indexes and the patterns, bit for bit."""
+    indexes = [codec.unpack(bytes.fromhex(payload)) for payload in payloads]
+    parts = {"indexes": np.concatenate(indexes), "patterns": codec.decode_batch(indexes)}
+    return {name: hashlib.sha256(part.tobytes()).hexdigest()[:16] for name, part in parts.items()}
+
+
+@pytest.mark.parametrize("panel", PANELS)
+def test_stored_payloads_keep_their_meaning(panel):
+    stored = json.loads(GOLDEN.read_text())[panel]
+    assert digests(codec_of(panel), stored["payloads"]) == stored["digests"]
+
+
+def test_no_rounded_phasor_depends_on_a_last_digit():
+    scaled = 2**15 * np.cos(2 * np.pi * np.arange(ARCS) / ARCS)
+    assert np.abs(scaled % 1 - 0.5).min() > 1e-6
+
+
+def test_the_fingerprint_follows_model_and_panel_but_not_the_budget():
+    usual = load_codec().fingerprint
+    assert load_codec(bits=300, effort=4).fingerprint == usual
+    assert load_codec(loss_db=1).fingerprint == usual
+    assert load_codec(panel=Panel(direct_path=True)).fingerprint != usual
+    model = load_model("beam")
+    for name, array in model.arrays.items():
+        changed = array.copy()
+        changed.flat[array.argmax()] -= 1 if array.max() > 1 else -1
+        other = replace(model, arrays=model.arrays | {name: changed})
+        assert codec_for(other, Panel(), Budget()).fingerprint != usual
+
+
+def test_a_batch_gives_what_single_messages_do():
+    phases, magnitudes = draw_channels(preset(), 5, 1).targets(Panel())
+    codec = codec_of("32x32")
+    for draw, indexes in enumerate(codec.encode_batch(phases, magnitudes)):
+        assert np.array_equal(codec.encode(phases[draw].astype(float), magnitudes[draw]), indexes)
+
+
+@pytest.mark.parametrize("bits", [15, 1025])
+def test_refuses_a_budget_out_of_range(bits):
+    with pytest.raises(RisError, match="16 to 1024 bits"):
+        load_codec(bits=bits)
+
+
+@pytest.mark.parametrize("loss_db", [None, 0.5])
+@pytest.mark.parametrize(
+    ("phases", "magnitudes", "cause"),
+    [
+        (np.zeros(1024), np.zeros(1024), "zero in every live cell"),
+        (np.full(1024, np.nan), None, "NaN"),
+        (np.zeros(1024), np.full(1024, np.inf), "infinity"),
+        (np.zeros(1024), np.linspace(-1, 1, 1024), "negative"),
+        (np.zeros(1000), None, "needs 1024 phases"),
+        (np.zeros(1024), np.ones(3), "as many magnitudes"),
+    ],
+)
+def test_names_what_is_wrong_with_its_input(phases, magnitudes, cause, loss_db):
+    with pytest.raises(RisError, match=cause):
+        load_codec(loss_db=loss_db).encode(phases, magnitudes)
+
+
+@pytest.mark.parametrize("name", load_model("beam").arrays)
+def test_refuses_a_model_with_odd_arrays(name):
+    model = load_model("beam")
+    array = model.arrays[name]
+    for odd in (array[1:], array.astype(float), np.full_like(array, -5000), array * 0 + 2**30):
+        with pytest.raises(RisError, match=name):
+            codec_for(replace(model, arrays=model.arrays | {name: odd}), Panel(), Budget())
+
+
+def test_refuses_a_model_of_another_format():
+    with pytest.raises(RisError, match="payload format 2"):
+        codec_for(replace(load_model("beam"), parameters={"format": 2}), Panel(), Budget())

@@ -1,0 +1,138 @@
+"""The power that the beam codec keeps, always scored from payload bytes."""
+
+import numpy as np
+import pytest
+
+from ris_feedback import metrics
+from ris_feedback.channel import Channels, draw_channels, preset
+from ris_feedback.codecs import load_codec
+from ris_feedback.panel import Panel, uniform_states
+from ris_feedback.phase import phasors
+
+PANEL = Panel()
+SEED = 2024
+
+
+def street(panel, count):
+    return draw_channels(preset("umi-side-28-users", panel), count, SEED)
+
+
+def scores(channels, panel, model="beam", **budget):
+    """Each draw's efficiency, and its payload's bits."""
+    codec = load_codec(model, panel, **budget)
+    payloads = codec.compress(*channels.targets(panel))
+    response = panel.response(codec.decompress(payloads))
+    efficiency = metrics.efficiency(channels.cascaded, response, channels.direct_at(panel))
+    return efficiency, 8 * np.array([len(payload) for payload in payloads])
+
+
+def mean_efficiency(channels, panel, model="beam", **budget):
+    return scores(channels, panel, model, **budget)[0].mean()
+
+
+@pytest.mark.parametrize(
+    ("bits", "count", "lead"),
+    [(16, 300, -0.002), (32, 600, 0.02), (64, 300, 0.033), (128, 100, 0.025), (256, 40, 0.012)],
+)
+def test_leads_the_multibeam_codec(bits, count, lead):
+    channels = street(PANEL, count)
+    ours, rival = (
+        mean_efficiency(channels, PANEL, name, bits=bits) for name in ("beam", "multibeam")
+    )
+    assert ours - rival > lead
+
+
+@pytest.mark.parametrize("bits", [128, 256, 512])
+def test_matches_the_multibeam_codec_with_half_its_bits(bits):
+    channels = street(PANEL, 100 * 128 // bits)
+    rival = mean_efficiency(channels, PANEL, "multibeam", bits=2 * bits)
+    assert mean_efficiency(channels, PANEL, bits=bits) > rival
+
+
+@pytest.mark.parametrize(
+    "panel",
+    [Panel(1, 24), Panel(40, 1), Panel(3, 3), Panel(7, 50, 0.3), Panel(48, 20, 1.1, aspect=0.6)],
+    ids=str,
+)
+@pytest.mark.parametrize("bits", [16, 40, 100, 1024])
+def test_serves_other_panels_as_well_as_the_multibeam_codec(panel, bits):
+    channels = draw_channels(preset("umi-opposite-73", panel), 4000 // bits, SEED)
+    rival = mean_efficiency(channels, panel, "multibeam", bits=bits)
+    assert mean_efficiency(channels, panel, bits=bits) > rival - 0.003
+
+
+def test_serves_the_largest_panel():
+    panel = Panel(128, 128)
+    assert mean_efficiency(draw_channels(preset("inh-side-28", panel), 3, SEED), panel) > 0.98
+
+
+def test_more_effort_keeps_more_power():
+    channels = street(PANEL, 150)
+    assert mean_efficiency(channels, PANEL, effort=3) > mean_efficiency(channels, PANEL) + 0.001
+
+
+def test_needs_no_magnitudes():
+    channels, codec = street(PANEL, 100), load_codec()
+    patterns = codec.decompress(codec.compress(channels.targets(PANEL)[0]))
+    blind = metrics.efficiency(channels.cascaded, phasors(patterns)).mean()
+    assert blind > mean_efficiency(channels, PANEL) - 0.015
+
+
+@pytest.mark.parametrize(("loss_db", "mean_bits", "least"), [(0.8, 32, 0.896), (0.3, 64, 0.945)])
+def test_a_quality_is_kept_in_few_bits(loss_db, mean_bits, least):
+    efficiency, bits = scores(street(PANEL, 400), PANEL, loss_db=loss_db)
+    assert efficiency.min() >= 10 ** (-loss_db / 10) - 1e-6
+    assert efficiency.mean() > least
+    assert bits.min() == 16
+    assert bits.mean() < 1.2 * mean_bits
+
+
+def test_a_quality_stays_within_a_budget_that_is_given_too():
+    assert scores(street(PANEL, 30), PANEL, loss_db=0.01, bits=48)[1].max() == 48
+
+
+def test_a_quality_counts_from_what_few_states_allow():
+    panel = Panel(16, 16, states=uniform_states(1))
+    efficiency, bits = scores(street(panel, 30), panel, loss_db=0.5)
+    assert efficiency.min() > 0.33
+    assert bits.mean() < 64
+
+
+def test_adds_in_phase_with_a_direct_path():
+    panel, cascaded = Panel(direct_path=True), street(PANEL, 200).cascaded
+    turns = np.random.default_rng(SEED).uniform(0, 2 * np.pi, len(cascaded))
+    direct = (metrics.ideal_amplitude(cascaded) * phasors(turns)).astype(np.complex64)
+    assert mean_efficiency(Channels(cascaded, direct), panel) > 0.91
+
+
+@pytest.mark.parametrize("degrees", [(0, 0), (30, 0), (-20, 45), (55, -60)])
+def test_focuses_on_a_user_one_metre_away(degrees):
+    wavelength, (up, across) = 0.3 / 28, np.radians(degrees)
+    user = np.sin(up), np.cos(up) * np.sin(across), np.cos(up) * np.cos(across)
+    x, y = (np.indices(PANEL.shape).reshape(2, -1) - 15.5) * wavelength / 2
+    metres = np.sqrt((x - user[0]) ** 2 + (y - user[1]) ** 2 + user[2] ** 2)
+    cascaded = np.exp(-2j * np.pi * (metres + 0.2 * x - 0.6 * y) / wavelength) / metres
+    assert mean_efficiency(Channels(cascaded[None].astype(np.complex64)), PANEL) > 0.99
+
+
+@pytest.mark.parametrize(
+    "states",
+    [uniform_states(1), uniform_states(2), ((1, 0.3), (0.6, 2.9))],
+    ids=["1", "2", "lossy"],
+)
+def test_nearly_reaches_the_best_pattern_of_imperfect_cells(states):
+    offsets = tuple(np.random.default_rng(SEED).uniform(-3, 3, 256))
+    panel = Panel(16, 16, states=states, dead=tuple(range(0, 256, 9)), offsets=offsets)
+    channels = street(panel, 60)
+    turns = np.linspace(0, 2 * np.pi, 64, dtype=np.float32)[:, None, None]
+    patterns = panel.realise(channels.targets(panel)[0] + turns)
+    best = metrics.efficiency(channels.cascaded, panel.response(patterns)).max(axis=0)
+    assert mean_efficiency(channels, panel) > 0.94 * best.mean()
+
+
+def test_ignores_what_dead_cells_would_need():
+    panel = Panel(16, 16, dead=tuple(range(160)))
+    rows, cols = np.indices(panel.shape).reshape(2, -1)
+    cascaded = phasors(np.where(rows < 10, 0.9 * cols, 0.4 * rows - 1.7 * cols))
+    efficiency = mean_efficiency(Channels(cascaded[None]), panel, bits=16)
+    assert efficiency > 0.98 * (96 / 256) ** 2
