@@ -6,7 +6,7 @@ import re
 import tomllib
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -19,6 +19,8 @@ from .patterns.table import read_grids
 from .wiring import Wiring
 
 MAX_BYTES = 1 << 20
+MIN_PITCH, MAX_PITCH = 0.05, 4
+"""Wavelengths. Beyond these, a number was meant in another unit."""
 _PRESETS = Path(__file__).with_name("presets")
 
 Spacing = float | list[float]
@@ -38,7 +40,7 @@ class _Description(msgspec.Struct):
     pitch: Spacing | None = None
     pitch_mm: Spacing | None = None
     bits: int | None = None
-    states: list[_State] | None = None
+    states: list[_State | float] | None = None
     dead: list[tuple[int, int]] = []
     offsets_degrees: list[list[float]] | str | None = None
     direct_path: bool = False
@@ -63,6 +65,14 @@ def load_panel(panel: Panel | PathLike, direct_path: bool = False) -> Panel:
     return replace(panel, direct_path=True) if direct_path else panel
 
 
+def check_pitch(wavelengths: float, units: str) -> None:
+    """A slip of unit would point every beam elsewhere. `units` says which ones are wanted."""
+    if not MIN_PITCH <= wavelengths <= MAX_PITCH:
+        raise RisError(
+            f"a pitch is {MIN_PITCH} to {MAX_PITCH} wavelengths, not {wavelengths:.3g}; {units}"
+        )
+
+
 def _named(name: str) -> Panel:
     if size := re.fullmatch(r"(\d{1,9})\s*[xX×]\s*(\d{1,9})", name):
         return Panel(int(size[1]), int(size[2]))
@@ -83,6 +93,8 @@ def _read(path: Path) -> Panel:
     with naming(path), explained("wrong value", msgspec.ValidationError, OverflowError):
         _check_keys(table, "at the top")
         _check_keys(table.get("wiring"), "in [wiring]")
+        if isinstance(table.get("wiring"), dict):
+            table["wiring"] = {key: _choice(key, value) for key, value in table["wiring"].items()}
         for state in table["states"] if isinstance(table.get("states"), list) else ():
             _check_keys(state, "in a state")
         return _panel(msgspec.convert(table, _Description), path.parent)
@@ -97,6 +109,16 @@ def _check_keys(table: object, place: str) -> None:
         close = difflib.get_close_matches(key.lower(), _KEYS[place], 1)
         hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(_KEYS[place])}"
         raise RisError(f"unknown key {key!r} {place}; {hint}")
+
+
+def _choice(key: str, value: object) -> object:
+    """A value in [wiring]. Where it is one of a few words, their case does not count."""
+    kind = Wiring.__annotations__[key]
+    if get_origin(kind) is not Literal:
+        return value
+    if (word := str(value).lower()) not in get_args(kind):
+        raise RisError(f"`{key}` is one of {', '.join(get_args(kind))}, not {value!r}")
+    return word
 
 
 def _panel(description: _Description, folder: Path) -> Panel:
@@ -129,15 +151,20 @@ def _pitches(description: _Description) -> tuple[float, float]:
     pitches = [scale * value for value in (spacing if isinstance(spacing, list) else [spacing])]
     if len(pitches) not in (1, 2) or not all(pitch > 0 for pitch in pitches):
         raise RisError(f"the pitch is one positive number, or two as [across, down], not {spacing}")
+    for pitch in pitches:
+        check_pitch(pitch, "`pitch` is in wavelengths, `pitch_mm` in millimetres and `ghz` in GHz")
     return pitches[0], pitches[-1]
 
 
 def _states(description: _Description) -> tuple[tuple[float, float], ...]:
-    if description.bits is None:
-        return tuple((s.amplitude, math.radians(s.degrees)) for s in description.states or ())
-    if description.states is not None:
+    if description.states is None:
+        return () if description.bits is None else uniform_states(description.bits)
+    if description.bits is not None:
         raise RisError("give either `bits` or `states`, not both")
-    return uniform_states(description.bits)
+    states = [s if isinstance(s, _State) else _State(s) for s in description.states]
+    if all(abs(state.degrees) <= 2 * math.pi for state in states):
+        raise RisError("`states` needs two or more phases, in degrees and not radians")
+    return tuple((state.amplitude, math.radians(state.degrees)) for state in states)
 
 
 def _offsets(

@@ -8,8 +8,7 @@ EXAMPLES = sorted((ROOT / "examples").glob("*.grc"))
 NO_CODE = {"virtual_sink", "virtual_source", "note", "import", "snippet"}
 
 MOVE_THE_SLIDERS = """
-import time
-from PyQt5 import QtWidgets
+from PyQt5 import QtCore, QtWidgets
 from live_example import live_example
 
 application = QtWidgets.QApplication([])
@@ -19,8 +18,7 @@ graph.show()
 
 def run_until(condition):
     while not condition(graph.monitor.summary()):
-        application.processEvents()
-        time.sleep(0.01)
+        application.processEvents(QtCore.QEventLoop.WaitForMoreEvents)
 
 run_until(lambda summary: summary["applied"] >= 5)
 graph.set_bits(256)

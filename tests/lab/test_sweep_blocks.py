@@ -7,7 +7,7 @@ import pytest
 from gnuradio import gr, ris
 from gnuradio.ris import keys
 from gnuradio.ris.block import MessageBlock
-from support import Collector
+from support import PATIENCE, Collector
 
 from ris_feedback.channel import Channels
 from ris_feedback.metrics import decibels, efficiency
@@ -102,14 +102,12 @@ def test_a_lost_reading_is_asked_for_again():
 @pytest.mark.parametrize("acknowledged", [False, True])
 def test_a_reading_before_the_panel_has_settled_is_ignored(acknowledged):
     sweep = ris.beam_sweep(PANEL, settle=0 if acknowledged else 60, acknowledged=acknowledged)
-    seen = Collector()
+    refused = threading.Event()
+    sweep.warn = lambda text: "dropped a PDU" in text and refused.set()
     meter = Meter(lambda *_: [pmt.from_double(-50), ris.Pdu.of(b"").message()])
     graph, _sink = connect(sweep, meter)
-    graph.msg_connect(meter, "out", seen, "in")
     graph.start()
-    seen.wait_until(len)
-    while not sweep.counters["malformed"]:
-        threading.Event().wait(0.01)
+    assert refused.wait(PATIENCE)
     graph.stop()
     graph.wait()
     assert sweep.counters["ignored"] >= 1

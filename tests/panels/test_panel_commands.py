@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import PATIENCE
 
 from ris_feedback.cli import apply, main
 from ris_feedback.patterns.pictures import LETTER, draw
@@ -16,7 +17,7 @@ def run(*arguments):
 
 
 def on(board):
-    return "--driver", "opensourceris", "--device", board.device
+    return "--driver", "opensourceris", "--device", board.device, "--timeout", PATIENCE
 
 
 def received(board):
@@ -40,9 +41,33 @@ def test_apply_takes_the_nearest_state_and_says_so(board, tmp_path, caplog, pane
     assert "quantised" in caplog.text
 
 
+@pytest.mark.parametrize("spread", [0, 0.2])
+def test_phases_midway_between_the_states_keep_their_pattern(board, bits, tmp_path, spread):
+    noise = np.random.default_rng(0).normal(0, spread, bits.shape)
+    np.save(tmp_path / "f.npy", (bits + 0.5) * np.pi + noise)
+    assert run("apply", tmp_path / "f.npy", *on(board)) == 0
+    assert np.array_equal(received(board), bits)
+
+
+def test_with_a_direct_path_the_common_phase_stays(board, tmp_path, caplog):
+    phases = np.random.default_rng(0).normal(np.pi / 2, 0.2, (1, 16, 16))
+    np.save(tmp_path / "f.npy", phases)
+    assert run("apply", tmp_path / "f.npy", *on(board), "--direct-path") == 0
+    assert np.array_equal(received(board), np.cos(phases) < 0)
+    assert "common phase" not in caplog.text
+
+
+def test_states_stay_states_after_a_blank_first_pattern(bits, tmp_path):
+    bits[0] = 0
+    np.save(tmp_path / "f.npy", bits)
+    assert run("apply", tmp_path / "f.npy", "--driver", "csv", "--device", tmp_path / "f.csv") == 0
+    assert np.array_equal(np.loadtxt(tmp_path / "f.csv", delimiter=","), bits.reshape(-1, 16))
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
+        (np.append(np.ones(255), 0.1), "state numbers, but also 0.1"),
         (np.append(np.zeros(3000 * 256 - 1), np.nan).reshape(-1, 16, 16), "NaN"),
         (np.zeros((2, 32, 32)), "32x32 cells, but the panel is 16x16"),
         (np.zeros((1, 8, 32)), "8x32 cells"),
@@ -109,6 +134,11 @@ def test_hex_lines_cross_the_link_exactly(board, bits, tmp_path):
     assert run("decode", tmp_path / "f.hex", "-o", tmp_path / "f.npy") == 0
     assert run("apply", tmp_path / "f.npy", *on(board)) == 0
     assert np.array_equal(received(board), bits)
+
+
+def test_steer_refuses_megahertz(board, capsys):
+    assert run("steer", "--to", 30, 0, "--ghz", 5200, *on(board)) == 1
+    assert "--ghz in GHz" in capsys.readouterr().err and not board.history
 
 
 def test_steer_saves_what_it_sends(board, tmp_path):

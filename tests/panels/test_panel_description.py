@@ -47,6 +47,11 @@ def test_the_two_ends_must_agree_on_the_row_pitch_but_not_on_the_wiring():
     assert replace(panel, aspect=1).fingerprint != panel.fingerprint
 
 
+def test_states_as_bare_degrees_and_words_in_any_case(tmp_path):
+    (path := tmp_path / "lab.toml").write_text(SIZE + "states = [0, 180]\nwiring.order = 'SimRIS'")
+    assert load_panel(path) == Panel(2, 4, states=uniform_states(1), wiring=Wiring(order="simris"))
+
+
 def test_offsets_from_a_spreadsheet(tmp_path):
     (tmp_path / "measured.csv").write_text("Offsets\n0;22,5;0;0\n0;0;-90;0\n")
     (tmp_path / "panel.toml").write_text(SIZE + 'offsets_degrees = "measured.csv"', "utf-8-sig")
@@ -69,7 +74,13 @@ def test_offsets_from_a_spreadsheet(tmp_path):
         (SIZE + "ghz = 5,5", "not valid TOML.*line 3"),
         (SIZE + "pitch_mm = 30", "needs the frequency"),
         (SIZE + "pitch = [0, 1]", "positive"),
+        (SIZE + "pitch = 20", "not 20; `pitch` is in wavelengths"),
+        (SIZE + "pitch_mm = 0.03\nghz = 3.58", "`pitch_mm` in millimetres"),
+        (SIZE + "pitch_mm = 30\nghz = 3580", "`ghz` in GHz"),
         (SIZE + "bits = 1\nstates = []", "not both"),
+        (SIZE + "states = []", "two or more"),
+        (SIZE + "states = [0, 3.14]", "not radians"),
+        (SIZE + "[wiring]\norder = 'matlab'", "one of reading, simris"),
         (SIZE + "dead = [[0, 4]]", "outside"),
         (SIZE + "offsets_degrees = [[0, 0], [0, 0], [0, 0], [0, 0]]", "2 rows of 4"),
         (SIZE + "[wiring]\nrotate = 45", "not 45"),

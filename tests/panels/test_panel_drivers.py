@@ -72,21 +72,32 @@ def test_half_a_command_from_a_killed_program_costs_one_attempt(board, bits):
     assert (board.states == bits[0]).all()
 
 
-def test_a_late_ok_does_not_acknowledge_the_next_pattern(board, bits, monkeypatch):
+@pytest.mark.parametrize("retried", [False, True])
+def test_a_late_ok_does_not_acknowledge_the_next_pattern(board, bits, monkeypatch, retried):
     execute = board._execute
 
     def reply_to_an_earlier_command(command):
         board._say("#OK") if command.startswith("!") else execute(command)
 
-    with connect("opensourceris", board.device, timeout=0.3) as connection:
-        board.silent = True
+    with connect("opensourceris", board.device) as connection:
+        port = connection.driver._boards[1]._port
+        board.silent, port.timeout = True, SHORT
         with pytest.raises(RisError, match="did not reply #OK"):
             connection.attempt(phases(bits[0]))
         assert board.wait_until(lambda: board.ignored, PATIENCE)
-        board.silent = False
+        board.silent, port.timeout = False, PATIENCE
+        if retried:  # Its read-back may itself be a late one, so it proves nothing about the line.
+            connection.attempt(phases(bits[0]))
         monkeypatch.setattr(board, "_execute", reply_to_an_earlier_command)
         with pytest.raises(RisError, match="holds another pattern"):
             connection.attempt(phases(bits[1]))
+
+
+def test_a_pulled_plug_is_named(board, bits):
+    with connect("opensourceris", board.device) as connection:
+        board.unplug()
+        with pytest.raises(RisError, match="port is unplugged"):
+            connection.attempt(phases(bits[0]))
 
 
 def test_boot_text_before_the_reply_is_passed_over(board, bits, monkeypatch):

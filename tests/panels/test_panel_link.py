@@ -32,7 +32,7 @@ def test_the_panel_gets_nine_tenths_of_the_best_one_bit_power(board):
             shown.append(board.states.ravel())
 
     frame_format = ris.FrameFormat(ris.load_codec(panel=panel))
-    sink = ris.phase_sink(panel, "opensourceris", board.device)
+    sink = ris.phase_sink(panel, "opensourceris", board.device, PATIENCE)
     graph = ris.loopback(
         MessageSource(one_at_a_time()), frame_format, ris.modem_link(frame_format, 10), sink
     )
@@ -57,7 +57,7 @@ def test_payload_files_carry_all_of_the_preset_that_decoding_needs(board, tmp_pa
     for command in (
         "encode channels.npy --panel opensourceris -o f.hex",
         "decode f.hex -o f.npy",
-        "apply f.npy --driver opensourceris --device port",
+        f"apply f.npy --driver opensourceris --device port --timeout {PATIENCE}",
     ):
         assert main(command.split()) == 0
     codec = ris.load_codec(panel=panel)

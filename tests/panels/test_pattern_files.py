@@ -69,6 +69,20 @@ def test_hex_lines_as_people_save_them(tmp_path, text):
     assert states_in(tmp_path, text) == [GRID]
 
 
+def test_hex_digits_after_a_label_need_no_exclamation_mark(tmp_path):
+    text = f"angle,pattern\n30,0x{'FF00' * 16}"
+    assert states_in(tmp_path, text, None) == [[[1] * 8 + [0] * 8] * 16]
+
+
+def test_the_whole_file_decides_between_states_and_radians(tmp_path):
+    panel = Panel(4, 4, states=((1, np.pi), (1, 0)))
+    values = np.zeros((20_000, 4, 4))
+    values[-1, 0, 0] = np.pi
+    np.save(tmp_path / "f.npy", values)
+    patterns = np.concatenate([*open_patterns(tmp_path / "f.npy", panel).batches(panel)])
+    np.testing.assert_allclose(patterns, values.reshape(-1, 16), atol=1e-6)
+
+
 def test_patterns_without_empty_rows_or_one_on_each_line(tmp_path):
     assert states_in(tmp_path, PLAIN * 3) == [GRID] * 3
     assert states_in(tmp_path, f"{','.join(ROWS)}\n" * 2) == [GRID] * 2
@@ -105,6 +119,8 @@ def test_a_ramp_of_states_is_not_taken_for_labels(tmp_path):
         ("!0x8D2B\n!0x", "line 2 has 0 hex digits"),
         ("!0x8D2B !0x8D2B", "two patterns"),
         ("!0x8D2B\n!Ox" + "FF00" * 16, "line 2 looks like a pattern"),
+        ("Sweep 2024\n" + "FF00" * 16, "line 2 looks like a pattern"),
+        (f"{','.join(ROWS)}\n" * 16, "16x16 cells, but the panel is 4x4"),
         ("only words", "neither rows of numbers"),
         (PLAIN.encode("utf-16-le").decode(), "UTF-8"),
     ],

@@ -60,6 +60,16 @@ def test_another_file_is_never_appended_to(tmp_path, text, cause):
     assert path.read_text() == text
 
 
+@pytest.mark.parametrize(("rows", "phase"), [(1, "1e300"), (-1, "1")])
+def test_a_log_with_impossible_numbers_is_refused(tmp_path, rows, phase):
+    (path := tmp_path / "run.jsonl").write_text(
+        f'{{"format":"{log.FORMAT}","version":1,"rows":{rows},"cols":1,"states":0}}\n'
+        f'{{"time":0,"user":0,"cells":[{phase}]}}\n'
+    )
+    with pytest.raises(RisError, match="Expected"):
+        open_patterns(path)
+
+
 @given(st.integers(0, 300), st.text('-0129,.e"[]{}\n', max_size=4))
 def test_a_damaged_log_gives_good_patterns_or_a_clear_error(tmp_path_factory, place, damage):
     path, text = tmp_path_factory.getbasetemp() / "damaged.jsonl", GOLDEN.read_text()

@@ -138,7 +138,9 @@ def test_a_stopped_sink_frees_its_port_and_can_start_again(board, bits):
 
 
 def test_the_fallback_takes_over_each_time_that_updates_stop(board, bits):
-    sink = ris.phase_sink(PANEL, "opensourceris", board.device, fallback="1", fallback_after=0.05)
+    sink = ris.phase_sink(
+        PANEL, "opensourceris", board.device, PATIENCE, fallback="1", fallback_after=0.05
+    )
     with running(sink) as applied:
         for states in bits[:2]:
             assert board.wait_until(lambda: board.states.all(), PATIENCE)
@@ -153,7 +155,7 @@ def test_the_fallback_takes_over_each_time_that_updates_stop(board, bits):
 def test_at_the_end_the_panel_holds_or_falls_back(board, bits, fallback):
     resting = bits[4] if fallback else None
     sink = ris.phase_sink(
-        PANEL, "opensourceris", board.device, fallback=resting, fallback_after=999
+        PANEL, "opensourceris", board.device, PATIENCE, fallback=resting, fallback_after=999
     )
     run_block(sink, [pdu(bits[0])], output="applied")
     assert np.array_equal([change.bits for change in board.history], bits[[0, 4][: 1 + fallback]])

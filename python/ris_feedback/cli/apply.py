@@ -9,12 +9,11 @@ import logging
 import time
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import RisError
 from ..panel import Panel
 from ..panel_description import load_panel
 from ..patterns import PatternFile, open_patterns
+from ..patterns.values import quantise
 from .driver_options import add_device_options, connect, driven_panel, driver_panel
 from .options import add_panel_options
 
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         raise RisError(f"{args.device} is the file being read, so it cannot be written too")
     _check(file, panel)
 
-    patterns = (pattern for batch in file.batches(panel) for pattern in batch)
+    patterns = (pattern for batch in file.batches(panel) for pattern in quantise(batch, panel)[0])
     with connect(args, panel) as connection:
         pauses = file.pauses if args.interval is None and not connection.driver.lossless else None
         due = time.monotonic()
@@ -66,10 +65,19 @@ def run(args: argparse.Namespace) -> None:
 
 def _check(file: PatternFile, panel: Panel) -> None:
     """Read all of the file, and say so if its phases will be rounded."""
-    exact = np.all([panel.can_apply(batch) for batch in file.batches(panel)])
+    exact, turned = True, 0
+    for batch in file.batches(panel):
+        if not panel.can_apply(batch):
+            exact, turned = False, turned + quantise(batch, panel)[1].sum()
     if not exact:
         log.warning(
             "%s has phases between the panel's %d states; each is quantised to the nearest",
             file.path,
             len(panel.states),
+        )
+    if turned:
+        log.warning(
+            "%d of %d patterns lie midway between states, and get another common phase first",
+            turned,
+            len(file),
         )

@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import RisError
 from ..files import atomic_write
 from ..metrics import decibels
+from ..panel_description import check_pitch
 from ..patterns.pictures import draw
 from ..patterns.steering import Place, steer
 from .driver_options import add_device_options, connect, driven_panel
@@ -48,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
         # The cells stay where they are, so their spacing in wavelengths changes.
         scale = args.ghz / panel.ghz if panel.ghz and args.pitch is None and args.ghz > 0 else 1
         panel = replace(panel, ghz=args.ghz, pitch=panel.pitch * scale)
+    check_pitch(panel.pitch, "--pitch is in wavelengths and --ghz in GHz")
     target = Place.at(*args.focus) if args.focus else Place(*args.to)
     source = Place.at(*args.feed) if args.feed else Place(*args.incident)
     pattern, share = steer(panel, target, source)

@@ -55,7 +55,8 @@ class _Board:
             None, BAUD, timeout=timeout, write_timeout=timeout, exclusive=True
         )
         self._port.port = name
-        self._in_step = True
+        self._doubted: str | None = None
+        """The last pattern sent, while late replies may still be on their way."""
 
     def open(self) -> None:
         try:
@@ -71,25 +72,31 @@ class _Board:
 
     def set(self, digits: str) -> None:
         # An #OK does not say what it is for. After a fault it may be the late one of an earlier
-        # command, so the pattern is read back, which also takes all earlier replies off the line.
-        in_step, self._in_step = self._in_step, False
+        # command, so patterns are read back until a new one shows that no reply is overdue.
+        doubted, self._doubted = self._doubted, digits
         self._ask(f"!0x{digits}", "#OK")
-        if not in_step and self.read() != digits:
+        if doubted and self.read() != digits:
             raise RisError(f"{self._port.port} holds another pattern than the one sent")
-        self._in_step = True
+        if doubted != digits:
+            self._doubted = None
 
     def read(self) -> str:
         return self._ask("?Pattern", "#0X")
 
     def _ask(self, command: str, reply: str) -> str:
         """What follows `reply` on its line. Other lines, such as boot text, are passed over."""
-        self._port.reset_input_buffer()
-        self._port.write(f"{command}\n".encode())
-        deadline = time.monotonic() + self._port.timeout
-        while time.monotonic() < deadline:
-            line = self._port.read_until(size=256).decode("ascii", "replace").upper()
-            if line.endswith("\n") and reply in line:
-                return line.partition(reply)[2].strip()
+        try:
+            self._port.reset_input_buffer()
+            self._port.write(f"{command}\n".encode())
+            deadline = time.monotonic() + self._port.timeout
+            while time.monotonic() < deadline:
+                line = self._port.read_until(size=256).decode("ascii", "replace").upper()
+                if line.endswith("\n") and reply in line:
+                    return line.partition(reply)[2].strip()
+        except serial.SerialTimeoutException:
+            pass
+        except Exception as error:  # Also termios.error, which is no OSError.
+            raise RisError(f"{self._port.port} is unplugged, or another program uses it") from error
         raise RisError(f"{self._port.port} did not reply {reply} within {self._port.timeout:g} s")
 
     def close(self) -> None:

@@ -13,12 +13,12 @@ from ..panel import Panel, uniform_states
 from ..phase import wrap
 from .hex_lines import has_hex_lines, read_hex_lines
 from .log import is_log, read_log
-from .table import read_grids
-from .values import as_pattern, check_radians, state_pattern
+from .table import read_grids, refuse_larger_square
+from .values import are_radians, as_pattern, state_pattern
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl")
 MAX_TEXT_BYTES = 64 << 20
-_BATCH_VALUES = 1 << 18
+_BATCH_VALUES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class PatternFile:
     values: np.ndarray
     """As stored, (count, rows, cols)."""
     states: int | None = None
-    """How many states the values count, or 0 for radians. None if the format does not say."""
+    """How many states the values count, or 0 for radians. None if it is for the panel to say."""
     pauses: np.ndarray | None = None
     """Seconds (count,) before each pattern, in a log."""
 
@@ -38,8 +38,8 @@ class PatternFile:
     def panel(self) -> Panel:
         """The plainest panel that the file suits."""
         bits = (self.states - 1).bit_length() if self.states else 0
-        if self.states is None and self.values[0].any() and np.isin(self.values[0], (0, 1)).all():
-            bits = int(np.isin(self.values, (0, 1)).all())
+        if self.states is None:
+            bits = int(self.values.max() == 1)
         _, rows, cols = self.values.shape
         return Panel(rows, cols, states=uniform_states(bits) if bits else ())
 
@@ -47,11 +47,9 @@ class PatternFile:
         """Commanded phases, float32 (count, cells)."""
         values = np.array(self.values[patterns]).reshape(-1, panel.cells)
         with naming(self.path):
-            if self.states is None:
-                return as_pattern(values, panel)
-            if not self.states:
-                return wrap(values)
-            if self.states != (len(panel.states) or 2):
+            if self.states == 0:
+                return wrap(values.astype(np.float64))
+            if self.states not in (None, len(panel.states) or 2):
                 raise RisError(
                     f"its cells have {self.states} states, "
                     f"but the panel's have {len(panel.states) or 'none'}"
@@ -59,9 +57,7 @@ class PatternFile:
             return state_pattern(values, panel)
 
     def batches(self, panel: Panel) -> Iterator[np.ndarray]:
-        size = _BATCH_VALUES // panel.cells
-        for start in range(0, len(self), size):
-            yield self.read(slice(start, start + size), panel)
+        return (self.read(part, panel) for part in _parts(self.values))
 
 
 def open_patterns(path: PathLike, panel: Panel | None = None) -> PatternFile:
@@ -70,7 +66,7 @@ def open_patterns(path: PathLike, panel: Panel | None = None) -> PatternFile:
     check_readable(path)
     with explained(f"cannot read {path}", OSError):
         if path.suffix.lower() == ".npy":
-            file = PatternFile(path, _read_array(path, shape))
+            file = _of_numbers(path, _read_array(path, shape))
         elif path.suffix.lower() == ".jsonl" or is_log(path):
             header, values, pauses = read_log(path)
             file = PatternFile(path, values, header.states, pauses)
@@ -109,6 +105,8 @@ def _read_array(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
     if values.dtype.kind not in "biuf":
         raise RisError(f"{path} holds {values.dtype}, not numbers")
     if shape and values.ndim in (1, 2) and values.shape[-1] == shape[0] * shape[1]:
+        with naming(path):
+            refuse_larger_square(values.shape, shape)
         return values.reshape(-1, *shape)
     if values.ndim not in (2, 3):
         raise RisError(f"{path} has shape {values.shape}, but should be (count, rows, cols)")
@@ -121,21 +119,24 @@ def _read_text(path: Path, shape: tuple[int, int] | None) -> PatternFile:
         if has_hex_lines(lines):
             return PatternFile(path, read_hex_lines(lines, shape), states=2)
         values = read_grids(lines, shape)
-        if (fractions := values[values % 1 != 0]).size:
-            _check_radians(values, fractions)
-    return PatternFile(path, values)
+    return _of_numbers(path, values)
 
 
-def _check_radians(values: np.ndarray, fractions: np.ndarray) -> None:
-    """Degrees, or one slip among state numbers, would pass for radians."""
-    check_radians(values)
-    if 2 * fractions.size < np.count_nonzero(values):
-        raise RisError(f"it holds whole state numbers, but also {fractions[0]:g}")
+def _of_numbers(path: Path, values: np.ndarray) -> PatternFile:
+    """The whole file decides what its numbers are, since 0 may be a state or a phase."""
+    with naming(path):
+        radians = values.size and are_radians(values[part] for part in _parts(values))
+    return PatternFile(path, values, 0 if radians else None)
+
+
+def _parts(values: np.ndarray) -> Iterator[slice]:
+    size = max(_BATCH_VALUES // values[0].size, 1)
+    return (slice(start, start + size) for start in range(0, len(values), size))
 
 
 def one_pattern(source: np.ndarray | int | PathLike, panel: Panel) -> np.ndarray:
     """A pattern (cells,) that `panel` can apply: an array, one state for all cells, or a file."""
-    if isinstance(source, int) or (isinstance(source, str) and source.isdecimal()):
+    if isinstance(source, int | np.integer) or (isinstance(source, str) and source.isdecimal()):
         pattern = state_pattern(np.full(panel.cells, float(source)), panel)
     elif isinstance(source, np.ndarray):
         if source.shape not in (panel.shape, (panel.cells,)) or np.iscomplexobj(source):

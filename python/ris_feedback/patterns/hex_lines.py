@@ -9,10 +9,11 @@ from ..errors import RisError
 from .table import is_comment
 
 DEFAULT_SHAPE = (16, 16)
-# After a label, only "!0x" and a digit make a command, since a title may speak of "!0x lines".
-_COMMAND = re.compile(r"(?:^\W*0x|!0x(?=[0-9a-f]))([\w \xa0]*)", re.I | re.A)
+# After a label, a command needs digits, since a title may speak of "!0x lines" or of "0x30".
+_COMMAND = re.compile(r"(?:^\W*0x|!0x(?=[0-9a-f])|\b0x(?=[0-9a-f]{16}))([\w \xa0]*)", re.I | re.A)
 _DIGITS = re.compile(r"[0-9a-f]+", re.I)
 _MANY_DIGITS = re.compile(r"[0-9a-f]{16}", re.I)
+_BARE_DIGITS = re.compile(r"\b(?=\d*[a-f])[0-9a-f]{64}\b", re.I)
 
 
 def to_digits(bits: np.ndarray) -> str:
@@ -27,7 +28,8 @@ def from_digits(digits: str) -> np.ndarray:
 
 
 def has_hex_lines(lines: list[str]) -> bool:
-    return any(_COMMAND.search(line) for line in lines if not is_comment(line))
+    lines = [line for line in lines if line and not is_comment(line)]
+    return any(_COMMAND.search(line) or _BARE_DIGITS.search(line) for line in lines)
 
 
 def read_hex_lines(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import RisError, explained
 from ..files import PathLike, check_readable
-from ..panel import Panel
+from ..panel import MAX_SIDE, MAX_STATES, Panel
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +22,15 @@ _MAGIC = f'"{FORMAT}"'.encode()
 _HEADER_BYTES = 1000
 _ENCODER = msgspec.json.Encoder()
 
+Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIDE)]
+
 
 class Header(msgspec.Struct, frozen=True):
     format: str
     version: int
-    rows: int
-    cols: int
-    states: int
+    rows: Side
+    cols: Side
+    states: Annotated[int, msgspec.Meta(ge=0, le=MAX_STATES)]
     """How many a cell has. With none, the entries hold radians."""
 
     def __str__(self) -> str:
@@ -40,7 +42,8 @@ class Entry(msgspec.Struct):
     """Seconds since 1970."""
     user: int | None
     """None for a pattern that no user asked for."""
-    cells: list[float]
+    cells: list[Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]]
+    """The bounds keep them finite as float32."""
 
 
 class PatternLog:

@@ -1,6 +1,7 @@
 """Grids of numbers in text, as people type them and spreadsheets save them."""
 
 import csv
+import functools
 import math
 import re
 from collections import Counter
@@ -33,7 +34,7 @@ def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
 
     They stand below each other, or each on one line. Titles, notes and labels are left out.
     """
-    lines = [_tidied(line) for line in lines]
+    lines = [line and _tidied(line) for line in lines]
     sample = [line for line in lines if line][:_SAMPLE_LINES]
     with explained("it is no table", csv.Error):
         rows = _data_rows(list(_rows(lines, _separator(sample))))
@@ -45,6 +46,13 @@ def read_grids(lines: list[str], shape: tuple[int, int] | None) -> np.ndarray:
     # A pattern starts where a line before it is not data.
     starts = np.flatnonzero(np.diff([row.line for row in rows], prepend=-1) > 1)
     return _stacked(table, starts, shape or _evident_shape(table, starts))
+
+
+def refuse_larger_square(stored: tuple[int, ...], shape: tuple[int, int]) -> None:
+    """A 16x16 pattern must not pass for sixteen 4x4 ones, each on a line."""
+    rows, cols = shape
+    if rows > 1 and stored == (rows * cols,) * 2 and stored[0] <= MAX_SIDE:
+        raise RisError(f"it holds {stored[0]}x{stored[1]} cells, but the panel is {rows}x{cols}")
 
 
 def is_comment(line: str) -> bool:
@@ -64,6 +72,7 @@ def _fields(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
+@functools.lru_cache(256)  # Most cells repeat, and then share one float.
 def _number(field: str) -> float | None:
     field = field.strip()
     return float(field.replace(",", ".")) if _NUMBER.fullmatch(field) else _WORDS.get(field.lower())
@@ -80,6 +89,8 @@ def _separator(lines: list[str]) -> str:
 
 def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
     for index, line in enumerate(lines, 1):
+        if not line:
+            continue
         fields = _fields(line, separator)
         if len(fields) == 1:  # Files that were joined may differ in their separator.
             fields = _fields(line, _separator([line]))
@@ -153,6 +164,7 @@ def _evident_shape(table: np.ndarray, starts: np.ndarray) -> tuple[int, int]:
 
 def _stacked(table: np.ndarray, starts: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     (lines, width), (rows, cols) = table.shape, shape
+    refuse_larger_square(table.shape, shape)
     if width != rows * cols:
         if width != cols or lines % rows:
             raise RisError(

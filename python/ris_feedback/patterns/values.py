@@ -1,28 +1,43 @@
 """What the numbers in a stored pattern mean."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..errors import RisError
 from ..panel import Panel
-from ..phase import TURN, wrap
+from ..phase import phasors, wrap
+
+_TIE_BREAK = 1e-5
+"""Radians. Without it, rounding errors would send both +90° and −90° to one state."""
 
 
 def as_pattern(values: np.ndarray, panel: Panel) -> np.ndarray:
     """Commanded phases for stored real `values`: radians, or state numbers if all are whole."""
-    if not np.isfinite(values).all():
-        raise RisError("a pattern holds NaN or infinity")
-    if values.dtype.kind == "f" and (values % 1).any():
-        check_radians(values)
+    if are_radians([values]):
         return wrap(values.astype(np.float64))
     return state_pattern(values, panel)
 
 
-def check_radians(values: np.ndarray) -> None:
-    """Degrees would pass for radians, and give a wrong pattern."""
-    if (largest := np.abs(values).max()) > 1.01 * TURN:
+def are_radians(parts: Iterable[np.ndarray]) -> bool:
+    """Whether any value has a fraction. Degrees, and a slip among state numbers, are refused."""
+    fractions, nonzero, largest, example = 0, 0, 0.0, 0.0
+    for part in parts:
+        if part.dtype.kind != "f":
+            return False
+        if not np.isfinite(part).all():
+            raise RisError("a pattern holds NaN or infinity")
+        if (found := part[part != np.rint(part)]).size:
+            fractions, example = fractions + found.size, float(found[0])
+        nonzero += int(np.count_nonzero(part))
+        largest = max(largest, float(np.abs(part).max()))
+    if fractions and largest > 2.02 * np.pi:
         raise RisError(
             f"{largest:g} is more than 2π; give phases in radians, not degrees, and wrap them"
         )
+    if 0 < 2 * fractions < nonzero:
+        raise RisError(f"it holds whole state numbers, but also {example:g}")
+    return fractions > 0
 
 
 def state_pattern(numbers: np.ndarray, panel: Panel) -> np.ndarray:
@@ -36,3 +51,22 @@ def state_pattern(numbers: np.ndarray, panel: Panel) -> np.ndarray:
                 f"this panel's states are {states}, and phases are given in radians"
             )
     return phases[numbers.astype(int)]
+
+
+def quantise(patterns: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest phases (count, cells) that the cells have, and which patterns were turned.
+
+    Phases that crowd midway between two states would be rounded to noise. Where that costs over
+    half the power, and no direct path fixes the common phase, they are first turned by half a step.
+    """
+    if not panel.states:
+        return patterns, np.zeros(len(patterns), bool)
+    nearest, turned = options = np.array(
+        [
+            panel.state_phases[panel.state_indexes(patterns - turn)]
+            for turn in (_TIE_BREAK, np.pi / len(panel.states))
+        ]
+    )
+    power = np.abs(phasors(options - patterns).mean(axis=-1)) ** 2
+    turn = (power[1] > 2 * power[0]) & (not panel.direct_path)
+    return np.where(turn[:, None], turned, nearest), turn
