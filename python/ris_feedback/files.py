@@ -37,3 +37,12 @@ def check_readable(path: PathLike, max_bytes: int | None = None) -> None:
         raise RisError(f"{path} is empty")
     if max_bytes is not None and size > max_bytes:
         raise RisError(f"{path} has {size:,} bytes, and the limit is {max_bytes:,}")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which file a RisError is about."""
+    try:
+        yield
+    except RisError as error:
+        raise RisError(f"{path}: {error}") from None

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from .errors import RisError, explained
-from .files import PathLike, check_readable
+from .files import PathLike, check_readable, naming
 from .panel import LIGHT_SPEED, Panel, uniform_states
-from .patterns.files import naming, read_lines
+from .patterns.files import read_lines
 from .patterns.table import read_grids
 from .wiring import Wiring
 

@@ -96,6 +96,7 @@ def test_whole_numbers_are_states_and_never_radians(tmp_path):
     np.save(tmp_path / "s.npy", [[[0, 1], [1, 0]]])
     panel = Panel(2, 2, states=uniform_states(1))
     assert np.allclose(read(tmp_path / "s.npy", panel).cascaded, [1, -1, -1, 1], atol=1e-6)
+    assert open_channels(tmp_path / "s.npy").panel == panel
     np.save(tmp_path / "degrees.npy", [[[0.5, 90.0], [180.0, 0.0]]])
     with pytest.raises(RisError, match="radians"):
         read(tmp_path / "degrees.npy")

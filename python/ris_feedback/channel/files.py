@@ -3,16 +3,17 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import RisError, explained
-from ..files import PathLike, check_readable
-from ..panel import MAX_SIDE, Panel
-from ..patterns import TEXT_SUFFIXES, as_pattern, open_patterns
-from ..phase import phasors
+from ..files import PathLike, check_readable, naming
+from ..panel import MAX_SIDE, Panel, uniform_states
+from ..patterns.files import TEXT_SUFFIXES, open_patterns
+from ..patterns.values import are_radians, state_pattern
+from ..phase import phasors, wrap
 from .containers import StoredArray, stored_arrays
 from .draws import Channels, batch_draws
 from .layouts import axis_size, find_layout
@@ -37,11 +38,10 @@ class ChannelFile:
     def batches(self, count: int | None = None) -> Iterator[Channels]:
         """The first `count` draws, or all of them. A draw without best phases is refused."""
         count = self.count if count is None else min(count, self.count)
-        size = batch_draws(self.panel)
-        for start in range(0, count, size):
+        for draws in _slices(count, self.panel):
             with explained(_UNREADABLE.format(self.path), Exception):
-                batch = self._read(slice(start, min(start + size, count)), self.panel)
-            self._check(batch, start)
+                batch = self._read(draws, self.panel)
+            self._check(batch, draws.start)
             yield batch
 
     def _check(self, batch: Channels, start: int) -> None:
@@ -98,10 +98,8 @@ def _open_links(
     d = arrays.get("D" if capitals else "h_SISO" if "h_SISO" in arrays else "d")
     stated = _stated_panel(arrays.get("panel"))
     version_1_names = not capitals and (path.suffix.lower() == ".mat" or "h_SISO" in arrays)
-    try:
+    with naming(path):
         layout = find_layout(h.shape, g.shape, panel or stated, version_1_names)
-    except RisError as error:
-        raise RisError(f"{path}: {error}") from None
     cells, bs_antennas, count = (axis_size(h.shape, layout.h, letter) for letter in "cad")
     user_antennas = axis_size(g.shape, layout.g, "a")
     _check_antennas(path, antennas, (bs_antennas, user_antennas))
@@ -139,14 +137,33 @@ def _open_array(path: Path, array: StoredArray, given: Panel | None) -> ChannelF
     single = len(array.shape) == 1 or _is_one_grid(path, array.shape, given)
     count, *sizes = (1, *array.shape) if single else array.shape
     stated = Panel(sizes[0], sizes[1]) if len(sizes) == 2 else None
+    panel = _fitting_panel(path, math.prod(sizes), stated, given)
+
+    def rows(draws: slice) -> np.ndarray:
+        return (_whole(array) if single else array.read((draws,))).reshape(-1, panel.cells)
+
+    if np.iscomplexobj(rows(slice(1))):
+        return ChannelFile(
+            path, panel, count, lambda draws, _: Channels(rows(draws).astype(np.complex64))
+        )
+
+    # The whole file decides what its numbers are, since 0 may be a state or a phase.
+    with naming(path):
+        radians = are_radians(map(rows, _slices(count, panel)))
+    if not (radians or given) and any(rows(part).any() for part in _slices(count, panel)):
+        panel = replace(panel, states=uniform_states(1))
 
     def read(draws: slice, panel: Panel) -> Channels:
-        values = (_whole(array) if single else array.read((draws,))).reshape(-1, panel.cells)
-        if np.iscomplexobj(values):
-            return Channels(values.astype(np.complex64))
-        return channels_wanting(as_pattern(values, panel), panel)
+        with naming(path):
+            patterns = wrap(rows(draws)) if radians else state_pattern(rows(draws), panel)
+        return channels_wanting(patterns, panel)
 
-    return ChannelFile(path, _fitting_panel(path, math.prod(sizes), stated, given), count, read)
+    return ChannelFile(path, panel, count, read)
+
+
+def _slices(count: int, panel: Panel) -> Iterator[slice]:
+    size = batch_draws(panel)
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _open_text(path: Path, given: Panel | None) -> ChannelFile:

@@ -1,14 +1,13 @@
 """Files of patterns: .npy, CSV, `!0x` lines and logs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import RisError, explained
-from ..files import PathLike, check_readable
+from ..files import PathLike, check_readable, naming
 from ..panel import Panel, uniform_states
 from ..phase import wrap
 from .hex_lines import has_hex_lines, read_hex_lines
@@ -86,15 +85,6 @@ def read_lines(path: Path) -> list[str]:
     if "\0" in text:
         raise RisError(f"{path} is neither a .npy file nor UTF-8 text; save it as CSV in UTF-8")
     return text.split("\n")
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Say which file a RisError is about."""
-    try:
-        yield
-    except RisError as error:
-        raise RisError(f"{path}: {error}") from None
 
 
 def _read_array(path: Path, shape: tuple[int, int] | None) -> np.ndarray:
