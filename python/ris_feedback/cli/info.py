@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> None:
         arrays = {name: f"{a.dtype}{list(a.shape)}" for name, a in sorted(model.arrays.items())}
         facts = {"kind": model.kind, **model.parameters, **arrays}
         facts |= {f"training {key}": value for key, value in model.training.items()}
-        if model.kind == "neural":
-            own_panel = Panel(model.parameters.get("rows", 0), model.parameters.get("cols", 0))
+        if "shape" in model.parameters:
+            own_panel = Panel(*model.parameters["shape"])
     codec = load_codec(args.model, panel_from(args, own_panel))
     facts = {
         "model": codec.name,

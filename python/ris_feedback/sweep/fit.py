@@ -48,7 +48,7 @@ class DirectionFit:
         # Reflecting more towards the user never lowers the mean reading.
         alone = np.where(centred[0][-1] > 0, scattered[-1][0], centred[-1][0])
         with_direct = _eliminate(_eliminate(scattered))[0][0]
-        return np.minimum(alone, with_direct * np.exp(DIRECT_PENALTY / max(count, 1)))
+        return np.minimum(alone, with_direct * np.exp(DIRECT_PENALTY / np.maximum(count, 1)))
 
 
 def _eliminate(rows: list[np.ndarray]) -> list[np.ndarray]:

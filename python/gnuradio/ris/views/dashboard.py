@@ -85,7 +85,7 @@ class Dashboard(pg.GraphicsLayoutWidget):
         half = 1 / points
         self.beam.setRect(QtCore.QRectF(-1 - half, -1 - half, 2, 2))
         paths = np.abs(np.fft.fft2(report.cascaded.reshape(shape), (points, points)))
-        row, col = 2 * np.fft.fftfreq(points)[list(divmod(paths.argmax(), points))]
+        row, col = 2 * np.fft.fftfreq(points, 1)[list(divmod(paths.argmax(), points))]
         self.strongest_path.setData([col], [row])
 
     def _tick(self) -> None:
