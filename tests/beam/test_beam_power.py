@@ -78,13 +78,21 @@ def test_needs_no_magnitudes():
     assert blind > mean_efficiency(channels, PANEL) - 0.015
 
 
-@pytest.mark.parametrize(("loss_db", "mean_bits", "least"), [(0.8, 32, 0.896), (0.3, 64, 0.945)])
-def test_a_quality_is_kept_in_few_bits(loss_db, mean_bits, least):
-    efficiency, bits = scores(street(PANEL, 400), PANEL, loss_db=loss_db)
-    assert efficiency.min() >= 10 ** (-loss_db / 10) - 1e-6
-    assert efficiency.mean() > least
+@pytest.mark.parametrize("loss_db", [1, 0.3])
+def test_every_message_keeps_a_quality_that_a_byte_fewer_would_miss(loss_db):
+    channels, needed = street(PANEL, 60), 10 ** (-loss_db / 10)
+    efficiency, bits = scores(channels, PANEL, loss_db=loss_db)
+    assert efficiency.min() >= needed - 1e-6
     assert bits.min() == 16
-    assert bits.mean() < 1.2 * mean_bits
+    for draw in np.flatnonzero(bits > 16):
+        assert (
+            mean_efficiency(channels[draw : draw + 1], PANEL, bits=bits[draw] - 8) < needed + 1e-6
+        )
+
+
+def test_a_free_length_counts_the_bits_that_end_a_message():
+    free = load_codec(loss_db=1)
+    assert [free.payload_bits(bytes(length)) for length in (2, 3, 4, 5)] == [17, 27, 35, 45]
 
 
 def test_a_quality_stays_within_a_budget_that_is_given_too():

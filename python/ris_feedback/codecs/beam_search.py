@@ -21,6 +21,8 @@ from .lanes import (
     store,
 )
 
+_LEAST_SHARE = 1e-9
+"""Cells that weigh less count for nothing, and their powers would underflow."""
 _LONGEST = 512
 _TWIDDLES = np.exp(-2j * np.pi * np.arange(_LONGEST // 2) / _LONGEST).astype(np.complex64)
 _REVERSED = np.array([int(f"{index:09b}"[::-1], 2) for index in range(_LONGEST)])
@@ -43,7 +45,8 @@ def as_field(phases: np.ndarray, weights: np.ndarray, rows: int, cols: int) -> n
     scale = 1 / overall
     for row in range(rows):
         for col in range(cols):
-            field[0, row, col] = weights[row * cols + col] * scale
+            share = weights[row * cols + col] * scale
+            field[0, row, col] = share if share > _LEAST_SHARE else 0
             field[1, row, col] = phases[row * cols + col]
     for row in range(rows):
         for col in range(0, cols, WIDTH):
@@ -69,34 +72,36 @@ def entry(waves: np.ndarray, slot: int, cell: int) -> complex:
 def correlate(field: np.ndarray, waves: np.ndarray) -> complex:
     """Σ field·conj(beam), for the beam whose row and column factors are slots 0 and 1."""
     overall = spread(0j)
-    for col in range(0, field.shape[2], WIDTH):
-        column = spread(0j)
-        for row in range(field.shape[1]):
-            column += load(field, (row, col)) * conj(spread(entry(waves, 0, row)))
-        overall += column * conj(load(waves, (1, col)))
+    for row in range(field.shape[1]):
+        line = spread(0j)
+        for col in range(0, field.shape[2], WIDTH):
+            line += load(field, (row, col)) * conj(load(waves, (1, col)))
+        overall += line * conj(spread(entry(waves, 0, row)))
     return complex_total(overall)
 
 
 @inner
-def _transform_columns(values: np.ndarray, filled: int) -> None:
-    """FFT down each column in place, in bit-reversed order. Rows from `filled` on count as zero."""
-    _, size, width = values.shape
+def _transform(strip: np.ndarray, source: np.ndarray, count: int, col: int) -> None:
+    """Fill `strip` (2, size, lanes) with the FFT, in bit-reversed order, down lanes of `source`.
+
+    Those are its first `count` rows from `col` on. A strip stays in the fastest cache.
+    """
+    size = strip.shape[1]
     half = size // 2
     for row in range(half):
-        twiddle = _TWIDDLES[row * (_LONGEST // size)]
-        for col in range(0, width, WIDTH):
-            value = load(values, (row, col)) if row < filled else spread(0j)
-            store(values, (row, col), value)
-            store(values, (row + half, col), value * twiddle)
+        value = load(source, (row, col)) if row < count else spread(0j)
+        store(strip, (row, 0), value)
+        store(strip, (row + half, 0), value * _TWIDDLES[row * (_LONGEST // size)])
     while half > 1:
         half //= 2
+        stride = _LONGEST // 2 // half
         for offset in range(half):
-            twiddle = _TWIDDLES[offset * (_LONGEST // 2 // half)]
-            for col in range(0, width, WIDTH):
-                for row in range(offset, size, 2 * half):
-                    upper, lower = load(values, (row, col)), load(values, (row + half, col))
-                    store(values, (row, col), upper + lower)
-                    store(values, (row + half, col), (upper - lower) * twiddle)
+            twiddle, row = spread(_TWIDDLES[np.uintp(offset * stride)]), offset
+            while row < size:
+                upper, lower = load(strip, (row, 0)), load(strip, (row + half, 0))
+                store(strip, (row, 0), upper + lower)
+                store(strip, (row + half, 0), (upper - lower) * twiddle)
+                row += 2 * half
 
 
 @inner
@@ -110,23 +115,23 @@ def _grid_size(cells: int) -> int:
 @inner
 def _spectrum(field: np.ndarray, cols: int) -> np.ndarray:
     """Power (1, v, u) on a grid that is oversampled at least twice."""
-    _, rows, width = field.shape
+    rows = field.shape[1]
     tall, wide = _grid_size(rows), _grid_size(cols)
-    down, across, powers = planes(2, tall, width), planes(2, wide, tall), planes(1, wide, tall)
-    for row in range(rows):
-        for col in range(0, width, WIDTH):
-            store(down, (row, col), load(field, (row, col)))
-    _transform_columns(down, rows)
-    for u in range(np.uintp(tall)):
-        source = np.uintp(_REVERSED[np.intp(u) * (_LONGEST // tall)])
-        for col in range(np.uintp(cols)):
-            across[0, col, u] = down[0, source, col]
-            across[1, col, u] = down[1, source, col]
-    _transform_columns(across, cols)
-    for v in range(wide):
-        source = _REVERSED[v * (_LONGEST // wide)]
-        for u in range(0, tall, WIDTH):
-            store(powers, (0, v, u), power(load(across, (source, u))))
+    # Rows a power of two apart would compete for the same few cache lines.
+    turned, powers = planes(2, padded(cols), tall + WIDTH), planes(1, wide, tall)
+    down, across = planes(2, tall, WIDTH), planes(2, wide, WIDTH)
+    down_stride, across_stride = _LONGEST // tall, _LONGEST // wide
+    for col in range(0, cols, WIDTH):
+        _transform(down, field, rows, col)
+        for u in range(tall):
+            place = np.uintp(_REVERSED[u * down_stride])
+            for lane in range(WIDTH):
+                turned[0, np.uintp(col + lane), u] = down[0, place, lane]
+                turned[1, np.uintp(col + lane), u] = down[1, place, lane]
+    for u in range(0, tall, WIDTH):
+        _transform(across, turned, cols, u)
+        for v in range(wide):
+            store(powers, (0, v, u), power(load(across, (_REVERSED[v * across_stride], 0))))
     return powers
 
 

@@ -26,16 +26,15 @@ def random_site(rng: np.random.Generator) -> Site:
     indoors, wall = rng.random() < 0.2, str(rng.choice(["side", "opposite"]))
     if indoors:
         bs = (0, rng.uniform(10, 35), rng.uniform(2, 3.2))
-        along = (rng.uniform(20, 60), 50) if wall == "side" else (70, rng.uniform(12, 38))
-        ris, reach = (*along, rng.uniform(1.5, 3)), rng.uniform(2, 10)
+        x, y = (rng.uniform(20, 60), 50) if wall == "side" else (70, rng.uniform(12, 38))
+        ris = (x, y, rng.uniform(1.5, 3))
+        reach = rng.uniform(2, 10)
     else:
         bs = (0, rng.uniform(10, 40), rng.uniform(6, 25))
-        ris, reach = (
-            (rng.uniform(30, 90), rng.uniform(45, 90), rng.uniform(3, 15)),
-            rng.uniform(10, 50),
-        )
+        ris = (rng.uniform(30, 90), rng.uniform(45, 90), rng.uniform(3, 15))
+        reach = rng.uniform(10, 50)
     low, high = ((-1, -1), (1, -0.2)) if wall == "side" else ((-1, -1), (-0.2, 1))
-    corners = ((ris[0] + reach * x, ris[1] + reach * y, 1.0) for x, y in (low, high))
+    corners = ((ris[0] + reach * dx, ris[1] + reach * dy, 1.0) for dx, dy in (low, high))
     rows, cols = _SHAPES[rng.integers(len(_SHAPES))]
     panel = Panel(rows, cols, float(rng.choice(_PITCHES)), direct_path=bool(rng.random() < 0.1))
     scenario = Scenario(

@@ -13,10 +13,10 @@ from ..model_file import Model
 from ..whole_phases import cells_of
 from .effort import effort_for
 from .knowledge import FORMAT, MODEL_ARRAYS, knowledge_for
+from .lengths import Judge, delimited_bits, sufficient_length
 from .message import MAX_BYTES, MIN_BYTES
 from .pattern import render
 from .payload import Tally, transcode
-from .quality import Quality, shortest_length
 from .search import search
 
 DEFAULT_BITS = 64
@@ -28,11 +28,13 @@ _BAD_INDEXES = "these indexes are no message of this beam model and panel"
 class BeamCodec(Codec):
     """Sends a pattern as the angle of a few plane waves, by indexes into learned knowledge bases.
 
-    Only `encode` depends on the budget. With `loss_db`, `bits` is the longest a message may get.
+    Only `encode` depends on the budget. With a `loss_db` each message has its own
+    length, and `bits` is the most that it may have.
     """
 
     def __init__(self, model: Model, panel: Panel, budget: Budget) -> None:
-        bits = budget.bits or (DEFAULT_BITS if budget.loss_db is None else 8 * MAX_BYTES)
+        self._length_is_free = budget.loss_db is not None
+        bits = budget.bits or (8 * MAX_BYTES if self._length_is_free else DEFAULT_BITS)
         if not 8 * MIN_BYTES <= bits <= 8 * MAX_BYTES:
             span = f"{8 * MIN_BYTES} to {8 * MAX_BYTES}"
             raise RisError(f"the beam codec takes a budget of {span} bits, not {bits}")
@@ -53,6 +55,12 @@ class BeamCodec(Codec):
     def payload_lengths(self) -> Sequence[int]:
         return range(MIN_BYTES, MAX_BYTES + 1)
 
+    def payload_bits(self, payload: bytes) -> int:
+        """Where the length is free, the bits that say where a payload ends count too."""
+        if self._length_is_free:
+            return delimited_bits(len(payload))
+        return super().payload_bits(payload)
+
     def encode(self, phases: np.ndarray, magnitudes: np.ndarray | None = None) -> np.ndarray:
         return self.encode_batch(phases[None], None if magnitudes is None else magnitudes[None])[0]
 
@@ -62,12 +70,10 @@ class BeamCodec(Codec):
         shape = len(phases), self.panel.cells
         if phases.shape != shape or (magnitudes is not None and magnitudes.shape != shape):
             raise RisError(f"a {self.panel} panel needs {shape[1]} phases, and as many magnitudes")
-        if self.budget.loss_db is None:
+        if not self._length_is_free:
             return self._best(phases, magnitudes, self.bits)
         return [
-            self._shortest(
-                wanted, None if magnitudes is None else magnitudes[draw, None], self.budget.loss_db
-            )
+            self._of_free_length(wanted, None if magnitudes is None else magnitudes[draw, None])
             for draw, wanted in enumerate(phases[:, None])
         ]
 
@@ -86,20 +92,22 @@ class BeamCodec(Codec):
                 raise RisError(_why_no_message(phases[draw], live, bits))
         return messages
 
-    def _shortest(
-        self, phases: np.ndarray, magnitudes: np.ndarray | None, loss_db: float
-    ) -> np.ndarray:
-        """The shortest message of that quality for one draw, (1, cells), or else the longest."""
+    def _of_free_length(self, phases: np.ndarray, magnitudes: np.ndarray | None) -> np.ndarray:
+        """For one draw, (1, cells): the length that the price pays for, or more for the quality."""
 
         @cache
         def message_of(length: int) -> np.ndarray:
             return self._best(phases, magnitudes, min(8 * length, self.bits))[0]
 
-        message_of(MIN_BYTES)  # Refuses bad input before any is measured.
-        quality = Quality(self.panel, phases, magnitudes, loss_db)
-        length = shortest_length(
-            lambda length: quality.is_met_by(self.decode(message_of(length))), -(-self.bits // 8)
-        )
+        @cache
+        def share_at(length: int) -> float:
+            return judge.power_share(self.decode(message_of(length)))
+
+        message_of(MIN_BYTES)  # Refuses bad input before any is judged.
+        judge = Judge(self.panel, phases, magnitudes)
+        length, longest = MIN_BYTES, -(-self.bits // 8)
+        if self.budget.loss_db is not None:
+            length = sufficient_length(share_at, self.budget.loss_db, length, longest)
         return message_of(length)
 
     def pack(self, indexes: np.ndarray) -> bytes:

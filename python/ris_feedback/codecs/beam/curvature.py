@@ -18,14 +18,12 @@ def _second_difference(
     down, across = first[0] + second[0], first[1] + second[1]
 
     def at(row: int, col: int) -> complex:
-        return complex(fields[0, TARGET, row, col], fields[1, TARGET, row, col])
+        return fields[0, TARGET, row, col] + 1j * fields[1, TARGET, row, col]
 
     for row in range(0, rows - down, 1 + abs(rows - down) // _SAMPLES_A_SIDE):
         for col in range(0, cols - across, 1 + abs(cols - across) // _SAMPLES_A_SIDE):
             inside = at(row + first[0], col + first[1]) * at(row + second[0], col + second[1])
-            overall += np.complex128(
-                at(row, col) * at(row + down, col + across) * inside.conjugate()
-            )
+            overall += at(row, col) * at(row + down, col + across) * inside.conjugate()
     return np.arctan2(overall.imag, overall.real) / (2 * np.pi)
 
 

@@ -103,10 +103,12 @@ def match(fields: np.ndarray, shapes: np.ndarray, cols: int, fit: np.ndarray) ->
         for row in range(0, rows, WIDTH):
             store(waves, (2 * k, row), load(waves, (2 * k, row)) * values[k, SIZE])
     overall = spread(0j)
-    for col in range(0, cols, WIDTH):
-        for row in range(rows):
-            turns, first, second = spread(0.0), spread(1 + 0j), spread(1 + 0j)
-            for order in range(orders):
+    for row in range(rows):
+        row_turns = values[0, PHASE] + values[0, ROW] * shapes[0, ROW, row, 0]
+        for col in range(0, cols, WIDTH):
+            turns = load(shapes, (0, COL, 0, col)) * values[0, COL] + row_turns
+            first = second = spread(1 + 0j)
+            for order in range(1, orders):
                 for term in range(4):
                     turns += load(shapes, (order, term, row, col)) * values[order, term]
             for k in range(orders, len(fit)):

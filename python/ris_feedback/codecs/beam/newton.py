@@ -68,7 +68,7 @@ def _fill_slopes(
             first = conj(first) * (scale * scale * root)
             scale = inverse_root(power(second) + floors[1])
             second = conj(second) * (scale * scale * root)
-            x, y = load(shapes, (0, 1, row, col)), load(shapes, (0, 2, row, col))
+            x, y = load(shapes, (0, ROW, row, col)), load(shapes, (0, COL, row, col))
             for k in range(orders, len(fit)):
                 beam = load(waves, (2 * k + 1, col)) * entry(waves, 2 * k, row)
                 share = beam * (second if fit[k, KIND] else first)

@@ -61,13 +61,15 @@ def _code_number(
 
 @inner
 def _code_curvature(coder: np.ndarray, known: Knowledge, blocks: np.ndarray, tally: Tally) -> int:
-    """The coarse cells of the carrier's blocks. Returns how many of those there are."""
+    """The coarse cells of the carrier's blocks. Returns how many of those there are, or NO_FIT."""
     cumulative, orders = known.cumulative, 0
     for block in range(min(len(blocks), m.ORDERS)):
         orders += blocks[block, m.KIND] >= m.CARRIER
     spare = (room(coder) - log2(known.rows * known.cols)) // BIT
     table = ORDER_TABLES + class_of(spare, SPARE_EDGES)
-    orders = min(1 + _code_number(coder, cumulative, tally, table, orders - 1), m.ORDERS)
+    orders = 1 + _code_number(coder, cumulative, tally, table, orders - 1)
+    if orders > m.ORDERS:
+        return NO_FIT
     for block in range(orders):
         blocks[block, m.KIND] = m.CARRIER + block
         for field in range(4):
@@ -91,6 +93,7 @@ def _code_beams(
     base, near, level_powers = known.base_mass, known.near_mass, known.level_powers
     level_bits = (log2(level_powers[0]) - log2(level_powers[1])) // 2
     sent, count, due = np.int64(0), 0, log2(rows * cols) + BIT * (other_values - 2)
+    ends_empty = False
     for level in range(m.MAX_LEVELS):
         history = (2 * min(log2(max(sent, 1)) // BIT, 3) + 1 + (count > 0)) if sent else 0
         context = history * LEVEL_CLASSES + min(level, LEVEL_CLASSES - 1)
@@ -103,6 +106,7 @@ def _code_beams(
         count = _code_number(coder, cumulative, tally, table, count + (sent < len(beams))) - 1
         if count < 0:
             break
+        ends_empty = count == 0
         if sent + count > min(len(beams), m.MAX_BEAMS):
             return NO_FIT
         for draws in range(count, 0, -1):
@@ -117,7 +121,7 @@ def _code_beams(
             beams[sent, m.SIZE] = level
             sent += 1
         due += count * _LEAST_FINE_BITS + (other_values + 4 * sent) * level_bits
-    return int(sent)
+    return NO_FIT if ends_empty else int(sent)
 
 
 @inner
@@ -126,6 +130,8 @@ def code_message(
 ) -> tuple[int, int]:
     """Write or read `blocks`, and set their steps. Returns their number or NO_FIT, and raw bits."""
     orders = _code_curvature(coder, known, blocks, tally)
+    if orders == NO_FIT:
+        return NO_FIT, raw
     other_values = (2, 5, 9)[orders - 1] + known.direct_path
     beams = _code_beams(coder, known, blocks[orders:], other_values, tally)
     if beams == NO_FIT or points_left(coder) == 0:

@@ -73,11 +73,11 @@ def _pull(fields: np.ndarray, family: int, floor: float, radial: float) -> tuple
 def _efficiency_with(fields: np.ndarray, family: int, waves: np.ndarray, gain: complex) -> float:
     """The efficiency once a family has gained the beam in slots 0 and 1 of `waves`."""
     overall = spread(0j)
-    for col in range(0, fields.shape[3], WIDTH):
-        across = load(waves, (1, col)) * gain
-        for row in range(fields.shape[2]):
+    for row in range(fields.shape[2]):
+        down = spread(entry(waves, 0, row)) * gain
+        for col in range(0, fields.shape[3], WIDTH):
             own = load(fields, (family, row, col))
-            turn = own * conj(own + across * entry(waves, 0, row))
+            turn = own * conj(own + down * load(waves, (1, col)))
             overall += load(fields, (MISMATCH, row, col)) * turn * inverse_root(power(turn) + TINY)
     return total(overall.real) ** 2 + total(overall.imag) ** 2
 
