@@ -78,6 +78,11 @@ def test_command_trains_a_model_that_serves_fresh_channels(direct_path, tmp_path
     assert evaluate(load_codec(path, panel), [fresh(300)]).efficiency > 0.25
 
 
+def test_command_fits_a_beam_model_by_default(tmp_path):
+    assert main(f"train --panel 8x8 --count 40 -o {tmp_path}/m.rismodel".split()) == 0
+    assert evaluate(load_codec(tmp_path / "m.rismodel", PANEL), [fresh(50)]).efficiency > 0.85
+
+
 def test_command_trains_on_a_file(tmp_path):
     np.save(tmp_path / "site.npy", fresh(30).cascaded.reshape(-1, 8, 8))
     options = f"--channels {tmp_path}/site.npy --epochs 1 -o {tmp_path}/m.rismodel"

@@ -14,7 +14,7 @@ from ..errors import RisError
 from ..studies import link, runner
 from ..studies.jobs import run_job
 from ..studies.plan import BUDGETS, INDEXES, STUDIES, WIDTHS, Job, Protocol, plan
-from ..studies.results import VERSION, Outcome, Results, load_results, write_json
+from ..studies.results import VERSION, Outcome, Results, load_results, sole_use, write_json
 from ..training.extra import require
 from .options import positive
 
@@ -78,7 +78,8 @@ def run(args: argparse.Namespace) -> None:
     elif args.study == "complexity":
         _run_complexity(args.output)
     else:
-        _run_trained(args)
+        with sole_use(_folder(args.output, "results")):
+            _run_trained(args)
 
 
 def _folder(output: Path, name: str) -> Path:
@@ -137,7 +138,6 @@ def _run_jobs(jobs: list[Job], results: Results, path: Path, args: argparse.Name
 
     work = partial(run_job, protocol=results.protocol, device=args.device, checkpoints=checkpoints)
     with _executor(jobs, args) as executor:
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_json(results, path)
         failed = runner.run_jobs(jobs, work, executor, keep)
     if checkpoints and not any(checkpoints.iterdir()):

@@ -12,6 +12,8 @@ from ..training.extra import require
 from . import options
 
 DRAWS, EPOCHS = 66_000, 200
+DEFAULT_VALUES = 1 << 28
+"""On a large panel, the default is no more draws than fill 1 GiB."""
 SEED = 1000
 """Not the other commands' 0, which would have them score a model on its training draws."""
 _NETWORK_OPTIONS = ("recipe", "epochs", "garbs", "device")
@@ -67,6 +69,8 @@ def _fit_beam(args: argparse.Namespace) -> None:
 
 def _train_network(args: argparse.Namespace) -> None:
     design = Design.parse(args.model, args.garbs or Design.garbs)
+    if not args.channels:
+        args.default_count = min(DRAWS, DEFAULT_VALUES // options.scenario_from(args).panel.cells)
     supply = options.channels_from(args)
     require("train", "torch", "onnx")
     from ..training.fit import fit_network

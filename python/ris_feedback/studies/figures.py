@@ -86,7 +86,8 @@ def _curves(results: Results, shown: Sequence[int], lines: list[Line], score: st
 
 def _gallery(results: Results, shown: Sequence[int], lines: list[Line]) -> Figure:
     figure = new_figure(0.8 + 5.6 * len(shown), 5.4)
-    parts = figure.subfigures(1, len(shown), squeeze=False)[0]
+    widths = [1] * (len(shown) - 1) + [1.13]  # The last one has the colour bar too.
+    parts = figure.subfigures(1, len(shown), squeeze=False, width_ratios=widths)[0]
     for part, indexes in zip(parts, shown, strict=True):
         outcomes = results.outcomes.values()
         optimal = next(o.picture for o in outcomes if o.job.indexes == indexes and o.job.recipe)

@@ -11,7 +11,8 @@ INDEXES = (64, 32, 16, 8, 4)
 """The values of C, for compression ratios 16 to 256."""
 WIDTHS = (4, 5, 6, 7, 8)
 CELLS = 1024
-REFERENCE_CODECS = ("beam", "multibeam", "kronecker", "dft")
+REFERENCE_CODECS = {"beam": 16, "multibeam": 16, "kronecker": 62, "dft": 16}
+"""With the fewest bits at which each is scored. Kronecker factors need one a row and column."""
 BUNDLED = "bundled"
 """Stands for the bundled network of a C, which is scored beside the reference codecs."""
 STUDIES = ("nmse", "efficiency", "ablation", "gallery")
@@ -75,6 +76,8 @@ def _jobs(study: str, indexes: int, widths: Sequence[int]) -> list[Job]:
     # A rival trains once and is quantised afterwards, so every width comes at no cost.
     jobs = trained("paper", "mended") + [Job(rival, indexes, WIDTHS, "paper") for rival in RIVALS]
     if study == "efficiency":
-        jobs += [Job(codec, indexes, WIDTHS) for codec in REFERENCE_CODECS]
+        for codec, fewest_bits in REFERENCE_CODECS.items():
+            if enough := tuple(q for q in WIDTHS if indexes * q >= fewest_bits):
+                jobs.append(Job(codec, indexes, enough))
         jobs.append(Job(BUNDLED, indexes, (8,)))
     return jobs

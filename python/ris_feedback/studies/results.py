@@ -1,6 +1,10 @@
 """A study's results as JSON, which is all that its figures are drawn from."""
 
+import fcntl
+import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -69,6 +73,18 @@ def from_picture(picture: bytes) -> np.ndarray:
     if len(picture) != CELLS:
         raise RisError(f"a picture in the results has {len(picture)} cells, not {CELLS}")
     return np.frombuffer(picture, np.uint8).reshape(32, 32) * (2 * np.pi / 256)
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Two studies in one folder would overwrite each other's results."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        with explained(f"another study is running in {folder}", BlockingIOError):
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)
 
 
 def write_json(value: object, path: Path) -> None:
