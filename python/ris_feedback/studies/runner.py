@@ -58,6 +58,7 @@ def _end_with(pipe: Connection) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports it.
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which os._exit would leak.
     threading.Thread(target=watch, daemon=True).start()
 
 
@@ -81,8 +82,10 @@ def dask_cluster(address: str) -> Iterator[Executor]:
     """Dask gives the jobs of a worker that dies to the others."""
     require("cluster", "distributed")
     from distributed import Client
+    from distributed.comm import resolve_address
 
     with explained(f"cannot reach a Dask scheduler at {address}", OSError, ValueError):
+        resolve_address(address)  # A Client that is given a malformed one hangs as it closes.
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     with client:
         yield client.get_executor(pure=False)
