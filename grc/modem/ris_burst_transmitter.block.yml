@@ -49,7 +49,7 @@ documentation: |-
   Samples per symbol: the signal is 1.35 symbol rates wide.
   Peak amplitude: no sample's magnitude passes it.
   Padding: zeros after each burst, counted in its length.
-  Length tag: give the radio's sink the same name.
+  Length tag: the SDR and IQ socket sinks of [RIS] need packet_len. Give any other sink the same name.
 
   in: u8 frames.
   out: complex bursts, each with its length in a tag on its first sample.

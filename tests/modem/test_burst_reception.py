@@ -152,11 +152,14 @@ def test_a_cut_off_burst_does_not_hold_up_the_next(esn0_db):
     assert frames_of(Receiver(b"again".__eq__).feed(in_noise(samples, esn0_db, rng))) == [b"again"]
 
 
+@pytest.mark.parametrize("dc_offset", [0, 50])
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 3e38])
-def test_a_bad_sample_costs_no_frame(bad):
-    samples = np.tile(MODULATOR.modulate(b"frame"), 2)
+def test_a_bad_sample_costs_no_frame(bad, dc_offset):
+    samples = np.tile(MODULATOR.modulate(b"frame"), 2) + dc_offset
     samples[[100, 1200]] = bad
-    assert frames_of(Receiver(b"frame".__eq__).feed(samples)) == [b"frame"] * 2
+    receiver = Receiver(b"frame".__eq__)
+    assert receiver.feed(np.full(9, bad, np.complex64)) == []
+    assert frames_of(receiver.feed(samples)) == [b"frame"] * 2
 
 
 def test_noise_tones_and_silence_give_nothing_in_flat_memory():

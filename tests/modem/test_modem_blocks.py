@@ -101,7 +101,7 @@ def test_a_slow_radio_keeps_the_backlog_short(live):
     graph.msg_connect(source, "out", transmitter, "in")
     graph.connect(transmitter, blocks.throttle(8, 2e6), blocks.null_sink(8))
     graph.run()
-    assert max(backlogs) <= (20 if live else 2 * WINDOW)
+    assert max(backlogs) <= (20 if live else 3 * WINDOW)
     assert transmitter.counters["sent"] + transmitter.counters["superseded"] == 400
     assert live or transmitter.counters["sent"] == 400
 

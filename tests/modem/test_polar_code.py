@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from ris_feedback.errors import RisError
 from ris_feedback.link.modem.bound import bound_error_rate
+from ris_feedback.link.modem.candidates import CANDIDATES, choose_frame
 from ris_feedback.link.modem.list_decoder import decode
 from ris_feedback.link.modem.polar import polar_code
-from ris_feedback.link.modem.receiver import CANDIDATES, choose_frame
 from ris_feedback.link.modem.waveform import LENGTH_WORDS, MAX_FRAME_BYTES, Modulator, burst_signs
 
 
@@ -60,6 +60,16 @@ def test_the_check_chooses_among_few_candidates():
         assert not choose_frame(soft, asked.append)[1]
         assert len(asked) <= CANDIDATES + 1
     assert lost < 0.6 * lost_blind
+
+
+@pytest.mark.parametrize("length", [8, 13, 37, 133])
+@pytest.mark.parametrize("noise", [0, 0.35])
+def test_the_neighbours_of_a_clear_frame_that_fails_its_check_never_pass(length, noise):
+    rng = np.random.default_rng(2)
+    for _ in range(30):
+        frame = rng.bytes(length)
+        soft = soft_bits(frame) + noise * rng.standard_normal(16 * length, np.float32)
+        assert choose_frame(soft, frame.__ne__) == (frame, False)
 
 
 def test_length_words_are_far_apart():

@@ -12,11 +12,10 @@ from ..channel import Channels
 from ..cli.options import add_channel_options, add_effort_option, channels_from
 from ..cli.progress import with_progress
 from ..codecs import DEFAULT_MODEL, Codec, load_codec
-from ..errors import RisError
 from ..figures import check_picture_path, new_figure, save_figure
 from ..link.endpoints import Sender
 from ..link.frames import FrameFormat
-from ..link.modem.waveform import require_sendable
+from ..link.modem.waveform import check_esn0_db, require_sendable
 from ..link.scoring import LinkScore, Update
 
 if TYPE_CHECKING:
@@ -66,9 +65,7 @@ def sweep(
 
     frame_format = FrameFormat(codec)
     require_sendable(frame_format.max_bytes)
-    scores = {level: LinkScore(codec) for level in sorted(esn0_db)}
-    if not all(abs(level) <= 200 for level in scores):
-        raise RisError("Es/N0 is from -200 to 200 dB")
+    scores = {check_esn0_db(level): LinkScore(codec) for level in sorted(esn0_db)}
     sender, rng = Sender(frame_format, first_sequence=0), np.random.default_rng(seed)
     for channels in batches:
         for first in range(0, len(channels), _BATCH):

@@ -15,6 +15,7 @@ from .. import keys
 from ..block import MAX_BACKLOG, MessageBlock
 from ..pdu import Pdu
 
+LENGTH_TAG = "packet_len"
 MAX_PADDING = 1 << 20
 
 
@@ -31,7 +32,7 @@ class burst_transmitter(MessageBlock):
         samples_per_symbol: int = 4,
         amplitude: float = DEFAULT_AMPLITUDE,
         padding: int = 0,
-        length_tag: str = "packet_len",
+        length_tag: str = LENGTH_TAG,
     ) -> None:
         require_sendable(frame_format.max_bytes)
         if not 0 <= padding <= MAX_PADDING:

@@ -6,6 +6,7 @@ from gnuradio import gr
 
 from ris_feedback.errors import RisError
 from ris_feedback.link.frames import FrameFormat
+from ris_feedback.link.modem.waveform import check_esn0_db
 
 from .burst_receiver import burst_receiver
 from .burst_transmitter import burst_transmitter
@@ -69,9 +70,7 @@ class modem_link(gr.hier_block2):
         self.disconnect_all()
 
     def set_esn0_db(self, esn0_db: float) -> None:
-        if not abs(esn0_db) <= 200:
-            raise RisError(f"Es/N0 is from -200 to 200 dB, not {esn0_db}")
-        noise_power = self.transmitter.modulator.symbol_energy / 10 ** (esn0_db / 10)
+        noise_power = self.transmitter.modulator.symbol_energy / 10 ** (check_esn0_db(esn0_db) / 10)
         self.channel.set_noise_voltage(noise_power**0.5)
 
     def set_frequency_offset_hz(self, frequency_offset_hz: float) -> None:

@@ -1,13 +1,13 @@
 """The streaming receiver: samples in, in pieces of any size, and bursts out."""
 
-import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import RisError
 from . import list_decoder
+from .candidates import PATHS, Check, choose_frame
 from .detector import Detector
 from .polar import CODED_BITS_PER_BYTE
 from .snr import blind_snr, snr_db
@@ -17,16 +17,14 @@ from .waveform import (
     MAX_FRAME_BYTES,
     PULSE_REACH,
     SCRAMBLER,
-    Floats,
     Modulator,
     Samples,
     burst_signs,
     burst_symbols,
+    check_sample_rate,
     head_signs,
 )
 
-PATHS = 32
-CANDIDATES = 4  # of the list; each wrong one has a chance of 2^-24 to pass a frame's check
 DEFAULT_MAX_OFFSET = 0.16  # of the symbol rate: 40 kHz at 1 MS/s and 4 samples a symbol
 _WIDEST_OFFSET = 0.32  # past this the signal leaves the band that the detector looks at
 
@@ -34,8 +32,6 @@ _LIKELY_MATCH = 0.2  # a head that is worth decoding
 _CLEAR_MATCH = 0.33  # a head that noise does not imitate
 _LIKELY_SNR = 0.35  # a head that is not clear needs data behind it with this Es/N0, -4.6 dB
 _RIVAL = 0.6  # of overlapping heads, one with less than this share of the other's match is false
-
-Check = Callable[[bytes], bool]
 
 
 class Burst(NamedTuple):
@@ -46,18 +42,6 @@ class Burst(NamedTuple):
     snr_db: float  # Es/N0
     frequency_offset_hz: float
     position: int  # index in the stream of the burst's first sample
-
-
-def choose_frame(soft: Floats, check: Check) -> tuple[bytes, bool]:
-    """Decode unscrambled soft bits. Return a frame, and whether it passed the check."""
-    (quick,) = list_decoder.decode(soft, 1, 1)
-    if check(quick):
-        return quick, True
-    candidates = list_decoder.decode(soft, PATHS, CANDIDATES)
-    for frame in candidates:
-        if frame != quick and check(frame):
-            return frame, True
-    return candidates[0], False
 
 
 class Receiver:
@@ -81,10 +65,8 @@ class Receiver:
         lengths: Collection[int] = range(5, MAX_FRAME_BYTES + 1),
     ) -> None:
         modulator = Modulator(samples_per_symbol)
-        if not 0 < sample_rate < math.inf:
-            raise RisError(f"the sample rate must be a positive number, not {sample_rate}")
         self._sps = samples_per_symbol
-        self._symbol_rate = sample_rate / samples_per_symbol
+        self._symbol_rate = check_sample_rate(sample_rate) / samples_per_symbol
         offset = DEFAULT_MAX_OFFSET if max_offset_hz is None else max_offset_hz / self._symbol_rate
         if not 0 <= offset <= _WIDEST_OFFSET:
             raise RisError(
@@ -138,11 +120,12 @@ class Receiver:
     def _append(self, samples: Samples) -> None:
         oldest = min([self._searched, *(int(head.position) for head in self._heads)])
         keep = max(self._origin, oldest - self._detector.lead)
+        kept = self._samples[keep - self._origin :]
         usable = np.abs(samples) < 1e15  # NaN, or what would overflow, is lost alone
-        fresh = samples if usable.all() else np.where(usable, samples, 0)
-        self._samples = np.concatenate(
-            [self._samples[keep - self._origin :], fresh], dtype=np.complex64
-        )
+        if not usable.all():  # Beside a DC offset, a zero in its place would be a spike.
+            level = (samples[usable] if usable.any() else kept).mean()
+            samples = np.where(usable, samples, level)
+        self._samples = np.concatenate([kept, samples], dtype=np.complex64)
         self._origin = keep
 
     def _search(self) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import fft
 
 from ..frames import FrameFormat
-from .polar import polar_code
-from .receiver import Receiver, choose_frame
-from .waveform import Modulator, Samples
+from .candidates import choose_frame
+from .receiver import Receiver
+from .waveform import Modulator, Samples, coded_signs
 
 SAMPLE_RATE = 1e6
 _BATCH = 200  # frames between looks at the error count
@@ -123,7 +123,7 @@ def send_synchronized(frames: list[bytes], esn0_db: float, rng: np.random.Genera
     """As `send`, but with the same code and decoder given perfect timing, carrier and length."""
     received = []
     for frame in frames:
-        signs = 1 - 2 * polar_code(len(frame)).encode(frame).astype(np.float32)
+        signs = coded_signs(frame)
         noise = rng.standard_normal(len(signs), np.float32) * np.float32(
             np.sqrt(0.5 * 10 ** (-esn0_db / 10))
         )

@@ -59,15 +59,32 @@ def require_sendable(frame_bytes: int) -> None:
         )
 
 
+def check_sample_rate(sample_rate: float) -> float:
+    if not 0 < sample_rate < np.inf:
+        raise RisError(f"a sample rate is a positive number, not {sample_rate}")
+    return sample_rate
+
+
+def check_esn0_db(esn0_db: float) -> float:
+    if not abs(esn0_db) <= 200:
+        raise RisError(f"Es/N0 is from -200 to 200 dB, not {esn0_db}")
+    return esn0_db
+
+
 def head_signs(frame_bytes: int) -> Floats:
     """Return the preamble and length word for a frame of this length."""
     return np.concatenate([PREAMBLE, LENGTH_WORDS[frame_bytes - 1]])
 
 
+def coded_signs(frame: bytes) -> Floats:
+    """Return the signs of a frame's codeword, before scrambling."""
+    return 1 - 2 * polar_code(len(frame)).encode(frame).astype(np.float32)
+
+
 def burst_signs(frame: bytes) -> Floats:
     """Return all the signs of a frame's burst."""
     require_sendable(len(frame))
-    coded = 1 - 2 * polar_code(len(frame)).encode(frame).astype(np.float32)
+    coded = coded_signs(frame)
     return np.concatenate([head_signs(len(frame)), coded * SCRAMBLER[: len(coded)]])
 
 
@@ -92,7 +109,7 @@ class Modulator:
         if not isinstance(count, Integral) or not 2 <= count <= 64:
             raise RisError(f"samples per symbol must be a whole number from 2 to 64, not {count}")
         if not 0 < self.amplitude <= 1:
-            raise RisError(f"the amplitude must be above 0 and at most 1, not {self.amplitude}.")
+            raise RisError(f"the amplitude must be above 0 and at most 1, not {self.amplitude}")
 
     @cached_property
     def _taps(self) -> Floats:
