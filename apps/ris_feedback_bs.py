@@ -26,7 +26,12 @@ def make_parser() -> argparse.ArgumentParser:
     options.add_channel_options(parser, count=None)
     live = parser.add_argument_group("measured channels")
     live.add_argument("--estimates", metavar="ADDRESS", help="listen here for another program's")
-    live.add_argument("--estimates-curve", metavar="FILE", help="CURVE keys for that socket")
+    live.add_argument(
+        "--estimates-curve",
+        type=radio_options.key_file,
+        metavar="FILE",
+        help="CURVE keys for that socket",
+    )
     return parser
 
 

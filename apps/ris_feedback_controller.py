@@ -2,6 +2,7 @@
 """The RIS controller: receive a base station's frames, and apply their patterns to a panel."""
 
 import argparse
+import logging
 from pathlib import Path
 
 from gnuradio import ris
@@ -18,7 +19,7 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--count",
         type=options.positive,
-        help="end after this many updates; with --test, the number that the base station sends",
+        help="end once this many updates have come; with --test, as at the base station",
     )
     run.add_argument(
         "--idle",
@@ -40,9 +41,16 @@ def run(args: argparse.Namespace) -> int:
     sink = ris.phase_sink(panel, **driver_options.sink_arguments(args))
     graph = ris.controller(sink, frame_format, link, tester)
     silent = silence(graph, args.idle)
-    return run_station(
+    status = run_station(
         graph, args, lambda: silent() or bool(args.count and graph.has_handled(args.count))
     )
+    if link.recording and not graph.heard:
+        logging.warning(
+            "no burst was found in %s at %d samples a symbol: check --samples-per-symbol",
+            link.recording,
+            link.samples_per_symbol,
+        )
+    return status
 
 
 if __name__ == "__main__":

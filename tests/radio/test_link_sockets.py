@@ -1,5 +1,6 @@
 """Key files, addresses and the sockets under the wired link."""
 
+import gc
 import stat
 
 import msgspec
@@ -102,6 +103,14 @@ def test_another_address_needs_keys_before_any_socket_exists(monkeypatch, host, 
 def test_a_busy_port_is_named():
     with ReceivingSocket(ANY_PORT, 16) as first, pytest.raises(RisError, match="already in use"):
         ReceivingSocket(first.address, 16)
+
+
+def test_a_socket_that_is_never_closed_frees_its_port_when_it_is_collected():
+    forgotten = ReceivingSocket(ANY_PORT, 16)
+    forgotten.cycle, address = forgotten, forgotten.address
+    del forgotten
+    gc.collect()
+    ReceivingSocket(address, 16).close()
 
 
 @pytest.mark.parametrize("reverse", [False, True])

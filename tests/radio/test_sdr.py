@@ -174,3 +174,12 @@ def test_trains_hold_every_burst_whole_and_leave_no_gap_between_tags(lengths, bu
         assert train.real.max() in starts
         end += len(train)
     assert end == len(sent)
+
+
+@pytest.mark.parametrize(("key", "value"), [("burst_len", 100), ("packet_len", "many")])
+def test_samples_with_no_length_tag_are_dropped_with_one_warning(caplog, key, value):
+    tag = gr.python_to_tag((0, pmt.intern(key), pmt.to_pmt(value), pmt.PMT_F))
+    pacer, sink, graph = burst_pacer(1e6), blocks.vector_sink_c(), gr.top_block()
+    graph.connect(blocks.vector_source_c(np.ones(20_000), False, 1, [tag]), pacer, sink)
+    graph.run()
+    assert not sink.data() and caplog.text.count("no packet_len tag") == 1

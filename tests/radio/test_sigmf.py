@@ -89,6 +89,13 @@ def test_an_archive_plays(tmp_path):
     assert np.array_equal(play(tmp_path / "packed.sigmf"), samples)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_cut_off_recording_plays_its_whole_samples_and_says_so(tmp_path, caplog):
+    path = save(tmp_path, np.arange(9, dtype=np.complex64).tobytes()[:-3])
+    assert play(path).tolist() == list(range(8))
+    assert "r.sigmf-meta: " in caplog.text
+
+
 def test_an_old_recording_stays_until_the_new_one_is_whole(tmp_path):
     path = save(tmp_path, np.ones(4, np.complex64).tobytes())
     writer = RecordingWriter(path, 1e6)
@@ -122,7 +129,6 @@ def test_bad_metadata_is_named(tmp_path, fields, cause):
         ris.sigmf_source(save(tmp_path, bytes(64), **fields))
 
 
-@pytest.mark.filterwarnings("ignore:Data source does not contain")
 @pytest.mark.parametrize("name", ["r.sigmf-meta", "r.sigmf-data"])
 @pytest.mark.parametrize("content", [None, b"", b"[1"])
 def test_a_missing_or_broken_file_is_named(tmp_path, name, content):

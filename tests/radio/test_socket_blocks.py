@@ -1,5 +1,7 @@
 """Frames and samples over ZeroMQ, in real flowgraphs."""
 
+import itertools
+
 import numpy as np
 import pmt
 import pytest
@@ -58,6 +60,18 @@ def test_a_sink_with_no_peer_ends_and_counts_what_it_dropped(caplog):
     assert caplog.text.count("no controller") == 1
 
 
+def test_a_sender_of_overlong_frames_is_named_once_at_each_end(caplog, monkeypatch):
+    monkeypatch.setattr("gnuradio.ris.radio.socket_ends.QUIET_SECONDS", PATIENCE)
+    source, collector = ris.frame_socket_source(small_format(), ANY_PORT), Collector()
+    with running(chained(source, collector)):
+        sink = ris.frame_socket_sink(source.address, wait=PATIENCE)
+        frames = MessageSource(itertools.repeat(ris.Pdu.of(bytes(5000))), rate=200)
+        with running(chained(frames, sink)):
+            until(lambda: "too long" in caplog.text and sink.counters["unsent"])
+    assert caplog.text.count("too long") == caplog.text.count("no controller") == 1
+    assert not collector.pdus
+
+
 def test_a_serialised_pmt_stays_bytes():
     source, collector = ris.frame_socket_source(small_format(), ANY_PORT), Collector()
     message = pmt.serialize_str(ris.Pdu.of(b"abc").message())
@@ -84,6 +98,13 @@ def test_bursts_cross_as_samples(count):
         transmitting(some_frames(count), sink).run()
         assert frames_of(collector, count) == some_frames(count)
     assert sink.counters["sent"] == count
+
+
+def test_the_scheduler_never_rests_a_source_that_has_heard_nothing(monkeypatch):
+    rests = []  # GNU Radio's binding cannot read the value back.
+    monkeypatch.setattr(ris.iq_socket_source, "set_blkd_input_timer_value", rests.append, False)
+    ris.iq_socket_source(ANY_PORT).stop()
+    assert rests == [0]
 
 
 def test_gnu_radios_own_source_reads_the_samples():

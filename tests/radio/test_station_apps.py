@@ -1,5 +1,6 @@
 """The base station and the controller, as two processes."""
 
+import argparse
 import json
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from support import PATIENCE, ROOT, compile_flowgraph, run_python
 
 from ris_feedback.channel import draw_channels, preset
 from ris_feedback.channel.estimates import pack_estimate
+from ris_feedback.cli.radio_options import add_link_options
 from ris_feedback.link.key_files import make_keys
 from ris_feedback.link.settings import LinkSettings
 from ris_feedback.link.sockets import ReceivingSocket, SendingSocket
@@ -113,6 +115,21 @@ def test_a_controller_ends_when_frames_stop_and_says_that_they_were_damaged(laun
         until(lambda: sender.send(bytes(13)))
     summary = controller.result()
     assert (summary["damaged"], summary["applied"]) == (1, 0)
+
+
+def test_a_replay_that_finds_nothing_says_what_to_check(tmp_path):
+    link = LinkSettings("sigmf", recording=str(tmp_path / "fast"), samples_per_symbol=32)
+    ris.base_station(ris.simris_source(panel="8x8", count=2), small_format(), link).run()
+    result = run_python(CONTROLLER, *SMALL, "--link", "sigmf", "--recording", link.recording)
+    assert "at 4 samples a symbol" in result.stderr
+
+
+@pytest.mark.parametrize("option", ["--key", "--curve"])
+def test_an_empty_name_does_not_turn_a_key_off(option):
+    parser = argparse.ArgumentParser(exit_on_error=False)
+    add_link_options(parser, transmit=False)
+    with pytest.raises(argparse.ArgumentError, match="must name a file"):
+        parser.parse_args([option, ""])
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
-"""Options of the base station and controller apps, and the summaries that they print."""
+"""Options of the base station and controller apps."""
 
 import argparse
-import json
 import math
-from collections.abc import Mapping
 from dataclasses import fields
 
 from ..link.address import DEFAULT_ADDRESS
-from ..link.scoring import describe
 from ..link.settings import LINKS, LinkSettings
 
 
@@ -16,6 +13,13 @@ def seconds(text: str) -> float:
     if not 0 <= float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be 0 or more seconds, not {text}")
     return float(text)
+
+
+def key_file(text: str) -> str:
+    """An argparse type. An unset shell variable must not turn a key off."""
+    if not text:
+        raise argparse.ArgumentTypeError("must name a file")
+    return text
 
 
 def add_link_options(parser: argparse.ArgumentParser, transmit: bool) -> None:
@@ -27,14 +31,18 @@ def add_link_options(parser: argparse.ArgumentParser, transmit: bool) -> None:
         default=LinkSettings.link,
         help="frames or samples over ZeroMQ, a radio, or a recording (default: %(default)s)",
     )
-    link.add_argument("--key", metavar="FILE", help="shared key that authenticates frames")
+    link.add_argument(
+        "--key", type=key_file, metavar="FILE", help="shared key that authenticates frames"
+    )
 
     def group(title: str) -> argparse._ArgumentGroup:
         return parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
 
     socket = group("sockets (frames, iq)")
     socket.add_argument("--address", help=f"the controller's (default: {DEFAULT_ADDRESS})")
-    socket.add_argument("--curve", metavar="FILE", help="this end's keys; needed between hosts")
+    socket.add_argument(
+        "--curve", type=key_file, metavar="FILE", help="this end's keys; needed between hosts"
+    )
     socket.add_argument(
         "--reverse", action="store_true", help="the base station listens, at --address"
     )
@@ -80,35 +88,3 @@ def add_run_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     )
     group.add_argument("--json", action="store_true", help="print summaries as lines of JSON")
     return group
-
-
-_COUNTS = {
-    "frames": ("sent", "unsent", "superseded", "malformed"),
-    "received": ("accepted", "missed", "damaged", "stale", "unknown_switch", "malformed"),
-    "panel": ("applied", "superseded", "failed"),
-}
-
-
-def print_summary(summary: Mapping[str, float], as_json: bool) -> None:
-    """Print the summary of a base station, of a controller or of a link test."""
-    if as_json:
-        print(json.dumps(summary), flush=True)
-        return
-    if "frame_error_rate" in summary and summary["sent"]:
-        print(describe(dict(summary)))
-        print(f"frame errors     {summary['frame_error_rate']:.2%}")
-    elif "frame_error_rate" in summary:
-        print(f"frames           none arrived, {summary['damaged']} damaged")
-    else:
-        for title in ("received", "panel") if "accepted" in summary else ("frames",):
-            first, *rest = _COUNTS[title]
-            shown = [first, *(name for name in rest if summary[name])]
-            counts = (f"{summary[name]} {name.replace('_', ' ')}" for name in shown)
-            print(f"{title:16}", ", ".join(counts))
-    if "snr_db" in summary:
-        print(
-            "signal           Es/N0 {snr_db:.1f} dB, {frequency_offset_hz:+,.0f} Hz".format(
-                **summary
-            )
-        )
-    print(end="", flush=True)

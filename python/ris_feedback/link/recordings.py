@@ -1,6 +1,8 @@
 """SigMF recordings of a link's samples."""
 
+import logging
 import tarfile
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +14,8 @@ from sigmf.error import SigMFError
 from .. import __version__
 from ..errors import RisError, explained
 from ..files import PathLike, atomic_write, check_readable
+
+log = logging.getLogger(__name__)
 
 MAX_METADATA_BYTES = 64 << 20
 
@@ -89,7 +93,9 @@ class RecordingReader:
                 or names["meta_fn"].exists()
             ):
                 check_readable(names["meta_fn"], MAX_METADATA_BYTES)
-            self._file = file = sigmffile.fromfile(str(path), skip_checksum=True)
+            with warnings.catch_warnings(record=True) as doubts:
+                warnings.simplefilter("always", UserWarning)
+                self._file = file = sigmffile.fromfile(str(path), skip_checksum=True)
             kind = file.get_global_field("core:datatype")
             if not kind.startswith("c") or file.get_global_field("core:num_channels", 1) != 1:
                 raise RisError(f"{path} does not hold one channel of complex samples")
@@ -97,6 +103,8 @@ class RecordingReader:
                 raise RisError(f"{path} has no samples: is its .sigmf-data file beside it?")
             rate = file.get_global_field("core:sample_rate")
             self.sample_rate = None if rate is None else float(rate)
+        for doubt in doubts:  # Such as that the data are cut off.
+            log.warning("%s: %s", path, doubt.message)
         self._position = 0
 
     def read(self, count: int) -> np.ndarray:

@@ -7,7 +7,8 @@ can reach one that comes later. Each is used by one thread at a time.
 import logging
 import math
 import time
-from contextlib import suppress
+import weakref
+from contextlib import ExitStack, suppress
 from typing import Self
 
 import zmq
@@ -26,6 +27,8 @@ HANDSHAKE_BYTES = 1024
 DEAD_PEER_SECONDS = 5
 REDIAL_SECONDS = 1.0
 LINGER_SECONDS = 2
+EMPTY_VISITS = 3
+"""Connections in a row that end with no message, after which a receiver says so."""
 
 _REFUSAL = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_AUTH
 
@@ -55,12 +58,15 @@ class _LinkSocket:
             return
         self.closed = False
         self._redial_at: float | None = None
-        self._authenticator: ThreadAuthenticator | None = None
         self._context = zmq.Context()
         self._socket = socket = self._context.socket(self._kind)
         self._events = socket.get_monitor_socket(
             _REFUSAL | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         )
+        self._helpers = ExitStack()
+        # Left to the collector, a context can wait for good for sockets that are collected later.
+        self._release = weakref.finalize(self, _release, socket, self._events, self._helpers)
+        self._release.atexit = False  # type: ignore[misc]
         self._poller = zmq.Poller()
         self._poller.register(self._events, zmq.POLLIN)
         self._poller.register(socket, zmq.POLLIN)
@@ -100,8 +106,9 @@ class _LinkSocket:
             return
         # By itself, a CURVE server lets in anyone who knows its public key.
         self._socket.curve_server = True
-        self._authenticator = authenticator = ThreadAuthenticator(self._context)
+        authenticator = ThreadAuthenticator(self._context)
         authenticator.start()
+        self._helpers.callback(authenticator.stop)
         authenticator.configure_curve_callback("*", _OnlyPeer(peer))
 
     def _readable(self, seconds: float) -> bool:
@@ -132,21 +139,22 @@ class _LinkSocket:
             self._redial_at = time.monotonic() + REDIAL_SECONDS
 
     def close(self) -> None:
-        if self.closed:
-            return
         self.closed = True
-        self._socket.disable_monitor()
-        self._events.close(0)
-        self._socket.close()
-        if self._authenticator is not None:
-            self._authenticator.stop()
-        self._context.term()
+        self._release()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _release(socket: zmq.Socket, events: zmq.Socket, helpers: ExitStack) -> None:
+    socket.disable_monitor()
+    events.close(0)
+    socket.close()
+    helpers.close()
+    socket.context.term()
 
 
 class _OnlyPeer:
@@ -202,10 +210,25 @@ class ReceivingSocket(_LinkSocket):
 
     def _prepare(self) -> None:
         self._socket.subscribe(b"")
+        self._empty_visits = 0
+
+    def _note(self, event: int) -> None:
+        super()._note(event)
+        # ZeroMQ does not tell that it has cut a sender off, but such a sender keeps coming back.
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self._empty_visits += 1
+            if self._empty_visits == EMPTY_VISITS + 1:
+                log.warning(
+                    "a sender keeps connecting at %s, but nothing arrives: messages that are too "
+                    "long are cut off, so give both ends the same link, model and panel",
+                    self.address,
+                )
 
     def receive(self, seconds: float) -> bytes | None:
         """The next message, or None if none comes within about `seconds`."""
         if self._readable(seconds):
             with suppress(zmq.Again):
-                return self._socket.recv(zmq.NOBLOCK)
+                message = self._socket.recv(zmq.NOBLOCK)
+                self._empty_visits = 0
+                return message
         return None

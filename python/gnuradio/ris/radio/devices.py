@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from ris_feedback.errors import RisError, explained
+from ris_feedback.link.modem.waveform import check_sample_rate
 
-from .pacer import LENGTH_TAG, check_sample_rate
+from ..modem.burst_transmitter import LENGTH_TAG
 
 RATE_TOLERANCE = 20e-6
 """Share of the sample rate. The modem must have most of its 50 ppm left for the crystals."""

@@ -71,6 +71,8 @@ class iq_socket_source(gr.sync_block):
         self, address: str = DEFAULT_ADDRESS, curve: PathLike | None = None, listen: bool = True
     ) -> None:
         super().__init__("iq_socket_source", None, [np.complex64])
+        # The scheduler would rest for 250 ms whenever a wait on the socket brings nothing.
+        self.set_blkd_input_timer_value(0)
         self.counters: Counter[str] = Counter()
         self._socket = open_inlet(address, MAX_MESSAGE_SAMPLES * SAMPLE.itemsize, curve, listen)
         self.address = self._socket.address

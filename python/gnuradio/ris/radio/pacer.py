@@ -1,5 +1,6 @@
 """Shapes bursts into what a radio sends at once."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -8,9 +9,12 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from ris_feedback.errors import RisError
+from ris_feedback.link.modem.waveform import check_sample_rate
 
-LENGTH_TAG = "packet_len"
+from ..modem.burst_transmitter import LENGTH_TAG
+
+log = logging.getLogger("gnuradio.ris")
+
 BURSTS_TAG = "bursts"
 """Beside a train's length tag: how many bursts it holds."""
 GUARD_SECONDS = 100e-6
@@ -21,12 +25,6 @@ BUFFERS_IN_DRIVER = 5
 SLACK = 1.001
 """Running a little slow keeps a radio with a slow clock from building up a queue."""
 NAP_SECONDS = 0.001
-
-
-def check_sample_rate(sample_rate: float) -> float:
-    if not 0 < sample_rate < math.inf:
-        raise RisError(f"a sample rate is a positive number, not {sample_rate}")
-    return sample_rate
 
 
 class burst_pacer(gr.basic_block):
@@ -51,6 +49,7 @@ class burst_pacer(gr.basic_block):
         self._bursts: list[np.ndarray] = []
         self._train = np.zeros(0, np.complex64)
         self._air_free_at = self._drained_at = 0.0
+        self._warned = False
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
         # Asking for no input keeps the flowgraph from ending before the last burst has left.
@@ -76,7 +75,9 @@ class burst_pacer(gr.basic_block):
         while taken < len(samples):
             if not self._missing:
                 tags = self.get_tags_in_window(0, taken, len(samples), self._key)
-                if not tags:  # Samples outside any burst are not sent.
+                tags = [tag for tag in tags if pmt.is_integer(tag.value)]
+                if not tags:
+                    self._warn_of_stray_samples()
                     return len(samples)
                 tag = min(tags, key=lambda tag: tag.offset)
                 taken, length = tag.offset - self.nitems_read(0), max(pmt.to_long(tag.value), 1)
@@ -91,6 +92,11 @@ class burst_pacer(gr.basic_block):
                 self._bursts.append(np.concatenate(self._pieces))
                 self._pieces.clear()
         return taken
+
+    def _warn_of_stray_samples(self) -> None:
+        if not self._warned:
+            log.warning("samples that no %s tag counts as a burst are not sent", LENGTH_TAG)
+        self._warned = True
 
     def _depart(self) -> None:
         bursts, buffer = np.concatenate(self._bursts), self._buffer_samples()

@@ -7,12 +7,11 @@ from gnuradio import gr
 
 from ris_feedback.errors import RisError
 from ris_feedback.files import PathLike
-
-from .pacer import check_sample_rate
+from ris_feedback.link.modem.waveform import check_sample_rate
 
 log = logging.getLogger("gnuradio.ris")
 
-WORK_DONE = -1
+WORK_DONE = int(gr.WORK_DONE)  # A sync block hangs its graph if it returns the enum itself.
 
 
 class sigmf_sink(gr.sync_block):

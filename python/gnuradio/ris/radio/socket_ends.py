@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("gnuradio.ris")
 
 POLL_SECONDS = 0.05
+QUIET_SECONDS = 60
+"""Between warnings of a missing controller, so that one that comes and goes floods no log."""
 
 
 class Outlet:
@@ -31,7 +34,7 @@ class Outlet:
 
         self.socket = SendingSocket(address, read_curve_keys(curve, "base-station"), listen)
         self._counters = counts
-        self._flowing = True
+        self._quiet_until = 0.0
         self._wait = wait
         self.socket.has_peer(wait)
 
@@ -46,10 +49,9 @@ class Outlet:
         while not sent and stopping and not stopping.is_set() and self.socket.has_peer():
             sent = self.socket.send(data, POLL_SECONDS)
         self._counters["sent" if sent else "unsent"] += frames
-        flowing = sent or self.socket.has_peer()
-        if self._flowing and not flowing:
+        if not (sent or self.socket.has_peer()) and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + QUIET_SECONDS
             log.warning("no controller at %s: updates are dropped for now", self.socket.address)
-        self._flowing = flowing
 
 
 def reopen(socket: "ReceivingSocket | SendingSocket") -> None:
