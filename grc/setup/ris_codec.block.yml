@@ -21,20 +21,25 @@ parameters:
   dtype: real
   default: '0'
   hide: ${ 'none' if loss_db else 'part' }
+- id: bit_price
+  label: Price of a bit
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if bit_price else 'part' }
 - id: effort
   label: Effort
   dtype: int
   default: '1'
   hide: part
 
-value: ${ ris.load_codec(model, panel, bits or None, loss_db or None, effort) }
+value: ${ ris.load_codec(model, panel, bits or None, loss_db or None, effort, bit_price or None) }
 
 templates:
   imports: from gnuradio import ris
   var_make: |-
-    self.${id} = ${id} = ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort})
+    self.${id} = ${id} = ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort}, ${bit_price} or None)
   callbacks:
-  - self.set_${id}(ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort}))
+  - self.set_${id}(ris.load_codec(${model}, ${panel}, ${bits} or None, ${loss_db} or None, ${effort}, ${bit_price} or None))
 
 documentation: |-
   How phases become indexes and come back. Both ends of a link need the same model and panel.
@@ -43,6 +48,7 @@ documentation: |-
   Panel: a RIS Panel variable.
   Bits: most payload bits of a message. 0 takes the model's own, which is 64 for beam. With beam it may follow a slider.
   Allowed loss (dB): if not 0, each message is as short as this loss of received power allows.
+  Price of a bit: if not 0, each message grows for as long as a further bit gains this much efficiency.
   Effort: 1 to 9. More searches for longer.
 
 file_format: 1

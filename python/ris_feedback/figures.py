@@ -45,14 +45,14 @@ def save_figure(figure: "Figure", path: PathLike) -> None:
 
 
 def efficiency_figure(rows: Iterable[Mapping[str, Any]], title: str) -> "Figure":
-    """Efficiency against bits, for rows with `model`, `loss_db`, `bits` and `efficiency`.
+    """Efficiency against bits, for rows with `model`, `free_length`, `bits` and `efficiency`.
 
     The second plot shows the same as loss in dB, where curves near 1 come apart.
     """
     curves = defaultdict(list)
     for row in rows:
         family = re.sub(r"(-h)?-c\d+-q\d+$", "", Path(row["model"]).stem)
-        curves[family + (", free length" if row["loss_db"] else "")].append(
+        curves[family + (", free length" if row["free_length"] else "")].append(
             (row["bits"], row["efficiency"])
         )
     figure = new_figure(10, 4)

@@ -22,7 +22,7 @@ _FIELDS = {
     "format": r"gr-ris payloads (\d{1,9})",
     "model": r'(".*"|\S+) \(([0-9a-f]{16})\)',
     "panel": r"(\d+x\d+) ?(\{.*\})?",
-    "budget": r"(\d{1,9}) bits(?:, within (\S+) dB)?",
+    "budget": r"(\d{1,9}) bits(?:, within (\S+) dB)?(?:, at (\S+) a bit)?",
 }
 
 
@@ -55,11 +55,12 @@ def _header(codec: Codec, folder: Path) -> str:
         }
     )
     quality = f", within {codec.budget.loss_db} dB" if codec.budget.loss_db else ""
+    price = f", at {codec.budget.bit_price} a bit" if codec.budget.bit_price else ""
     return (
         f"# format: gr-ris payloads {VERSION}\n"
         f"# model: {model} ({codec.fingerprint.hex()})\n"
         f"# panel: {codec.panel}{'' if cells == '{}' else ' ' + cells}\n"
-        f"# budget: {codec.bits} bits{quality}\n"
+        f"# budget: {codec.bits} bits{quality}{price}\n"
     )
 
 
@@ -77,7 +78,7 @@ class PayloadFile:
     def payloads(self) -> Iterator[tuple[int, bytes]]:
         """Each payload with the number of its line."""
         longest = -(-self.codec.bits // 8)
-        shortest = 1 if self.codec.budget.loss_db else self.codec.bits // 8
+        shortest = 1 if self.codec.budget.length_is_free else self.codec.bits // 8
         for number, line in self._lines():
             if not (text := line.partition("#")[0].strip()):
                 continue
@@ -128,14 +129,15 @@ class PayloadFile:
         return header
 
     def _codec(self, header: dict[str, tuple[str, ...]], model: PathLike | None) -> Codec:
-        (name, fingerprint), (size, cells), (bits, loss_db) = (
+        (name, fingerprint), (size, cells), (bits, *lengths) = (
             header[key] for key in ("model", "panel", "budget")
         )
         with explained(f"{self.path} has a damaged header", ValueError, msgspec.DecodeError):
             fields = msgspec.structs.asdict(msgspec.json.decode(cells or "{}", type=_Cells))
             panel = Panel(*load_panel(size).shape, **fields)
             named = self.path.parent / json.loads(name) if name[0] == '"' else name.lower()
-            codec = load_codec(model or named, panel, int(bits), float(loss_db or 0) or None)
+            loss_db, price = (float(text) if text else None for text in lengths)
+            codec = load_codec(model or named, panel, int(bits), loss_db, bit_price=price)
         if codec.fingerprint.hex() != fingerprint.lower():
             raise RisError(
                 f"{self.path} was made with another model or panel than {codec.name} on {panel}; "

@@ -4,8 +4,9 @@ import argparse
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
-from ..codecs import Codec, codec_names, load_codec
+from ..codecs import Budget, Codec, codec_names, load_codec
 from ..errors import RisError
 from ..evaluation import Score, add_round_trip
 from ..figures import check_picture_path, efficiency_figure, save_figure
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--loss-db", nargs="+", type=float, help="qualities to score, with free message length"
     )
+    parser.add_argument("--bit-price", nargs="+", type=float, help="prices to score, likewise")
     add_effort_option(parser)
     parser.add_argument("--plot", type=Path, metavar="F.png", help="save the curves")
     parser.add_argument("--json", action="store_true", help="print JSON instead of the table")
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         for codec, score in scores:
             add_round_trip(score, codec, channels)
     rows = [
-        {"model": codec.name, "loss_db": codec.budget.loss_db, **score.summary()}
+        {"model": codec.name, "free_length": _free_length(codec.budget), **score.summary()}
         for codec, score in scores
     ]
     title = f"{supply.count} channels of {supply.name}, {supply.panel} cells"
@@ -65,18 +67,21 @@ def run(args: argparse.Namespace) -> None:
 
 def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
     """One codec for each budget that makes a difference to the model."""
-    budgets: list[tuple[int | None, float | None]] = [(bits, None) for bits in args.bits or ()]
-    budgets += [(None, loss_db) for loss_db in args.loss_db or ()]
+    budgets: list[dict[str, Any]] = [
+        {option: value}
+        for option in ("bits", "loss_db", "bit_price")
+        for value in getattr(args, option) or ()
+    ]
     chosen = bool(budgets)
     if not chosen:
         per_cell = [width * panel.cells for width in (1, 2, 3)]
-        budgets = [(bits, None) for bits in (None, *(per_cell if name == "cells" else BUDGETS))]
-    codecs: dict[tuple[int, float], Codec] = {}
+        budgets = [{"bits": bits} for bits in (*(per_cell if name == "cells" else BUDGETS), None)]
+    codecs: dict[tuple[int, str], Codec] = {}
     refusals = []
-    for bits, loss_db in budgets:
+    for budget in budgets:
         try:
-            codec = load_codec(name, panel, bits, loss_db, args.effort)
-            codecs.setdefault((codec.bits, -(loss_db or 0)), codec)
+            codec = load_codec(name, panel, effort=args.effort, **budget)
+            codecs.setdefault((codec.bits, _free_length(codec.budget)), codec)
         except RisError as error:
             refusals.append(error)
     if args.model and refusals:
@@ -84,11 +89,18 @@ def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
             raise RisError(f"{name}: {refusals[0]}")
         if chosen:
             log.warning("%s is left out at %d of the budgets: %s", name, len(refusals), refusals[0])
-    return [codecs[key] for key in sorted(codecs)]
+    return sorted(codecs.values(), key=lambda codec: codec.bits)
+
+
+def _free_length(budget: Budget) -> str:
+    """What decides a message's length, or nothing if that is fixed."""
+    if budget.loss_db:
+        return f"within {budget.loss_db} dB"
+    return f"at {budget.bit_price} a bit" if budget.bit_price else ""
 
 
 def _table(title: str, rows: list[dict]) -> str:
-    labels = [row["model"] + (f", {row['loss_db']} dB" if row["loss_db"] else "") for row in rows]
+    labels = [f"{row['model']} {row['free_length']}".rstrip() for row in rows]
     width = max(map(len, [*labels, "model"]))
     lines = [title, f"{'model':{width}}     bits  efficiency      dB  5th pct.    NMSE"]
     lines += [

@@ -74,6 +74,11 @@ def add_codec_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--loss-db", type=float, help="make each message as short as this loss of power allows"
     )
+    group.add_argument(
+        "--bit-price",
+        type=float,
+        help="let each message grow while a bit gains this much efficiency, such as 0.001",
+    )
     add_effort_option(group)
 
 
@@ -82,7 +87,7 @@ def add_effort_option(parser: argparse._ActionsContainer) -> None:
 
 
 def codec_from(args: argparse.Namespace, panel: Panel) -> Codec:
-    return load_codec(args.model, panel, args.bits, args.loss_db, args.effort)
+    return load_codec(args.model, panel, args.bits, args.loss_db, args.effort, args.bit_price)
 
 
 def add_scenario_options(parser: argparse.ArgumentParser, count: int | None) -> None:

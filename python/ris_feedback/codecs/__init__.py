@@ -36,10 +36,11 @@ def load_codec(
     bits: int | None = None,
     loss_db: float | None = None,
     effort: int = 1,
+    bit_price: float | None = None,
 ) -> Codec:
     """The codec that a name from `codec_names` or a model file gives. See `Budget` for the rest."""
     name = os.fspath(model)
-    panel, budget = load_panel(panel), Budget(bits, loss_db, effort)
+    panel, budget = load_panel(panel), Budget(bits, loss_db, effort, bit_price)
     if name in _CLASSICAL:
         codec: Codec = resolve_name(f"{__name__}.{_CLASSICAL[name]}")(panel, budget)
     elif name in bundled_models() or Path(name).exists():

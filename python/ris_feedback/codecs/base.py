@@ -22,6 +22,8 @@ class Budget:
     """Make each message as short as this loss of received power allows."""
     effort: int = 1
     """1 is the real-time default. More spends longer on the search, where a codec searches."""
+    bit_price: float | None = None
+    """Let each message grow for as long as a further bit gains this much efficiency."""
 
     def __post_init__(self) -> None:
         if self.bits is not None and self.bits < 1:
@@ -30,6 +32,13 @@ class Budget:
             raise RisError(f"a quality is a positive loss in dB, not {self.loss_db}")
         if not 1 <= self.effort <= 9:
             raise RisError(f"effort runs from 1 to 9, not {self.effort}")
+        if self.bit_price is not None and not 0 < self.bit_price < 1:
+            raise RisError(f"a bit's price is an efficiency between 0 and 1, not {self.bit_price}")
+
+    @property
+    def length_is_free(self) -> bool:
+        """Each message has its own length, of which `bits` is the most."""
+        return self.loss_db is not None or self.bit_price is not None
 
 
 class Codec(ABC):
@@ -114,8 +123,8 @@ class FixedWidthCodec(Codec):
 
     def __init__(self, panel: Panel, budget: Budget, count: int, width: int) -> None:
         super().__init__(panel, budget, count * width)
-        if budget.loss_db is not None:
-            raise RisError("this codec's messages have a fixed length, so it takes no quality")
+        if budget.length_is_free:
+            raise RisError("this codec's messages have a fixed length, so it takes only bits")
         if budget.bits is not None and budget.bits < self.bits:
             raise RisError(f"this codec needs {self.bits} bits, but the budget is {budget.bits}")
         self.count = count
