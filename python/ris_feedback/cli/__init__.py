@@ -50,7 +50,8 @@ def run_program(
 ) -> int:
     """Run a command or an app and return its exit status. Bad input is one line on stderr."""
     logging.basicConfig(format=f"{name}: %(message)s")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files are removed.
+    # SIGTERM unwinds like Ctrl-C, so that partial files are removed.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return run(args) or 0
     except (RisError, OSError) as error:
@@ -59,3 +60,5 @@ def run_program(
     except KeyboardInterrupt:
         print(f"{name}: interrupted", file=sys.stderr)
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)

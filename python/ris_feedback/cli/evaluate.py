@@ -86,7 +86,7 @@ def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
             refusals.append(error)
     if args.model and refusals:
         if not codecs:
-            raise RisError(f"{name}: {refusals[0]}")
+            raise RisError(f"{name}: {refusals[-1]}")
         if chosen:
             log.warning("%s is left out at %d of the budgets: %s", name, len(refusals), refusals[0])
     return sorted(codecs.values(), key=lambda codec: codec.bits)
