@@ -6,6 +6,7 @@ import pytest
 from ris_feedback import metrics
 from ris_feedback.channel import Channels, draw_channels, preset
 from ris_feedback.codecs import load_codec
+from ris_feedback.evaluation import evaluate
 from ris_feedback.panel import Panel, uniform_states
 from ris_feedback.phase import phasors
 
@@ -61,6 +62,13 @@ def test_serves_other_panels_as_well_as_the_multibeam_codec(panel, bits):
     assert mean_efficiency(channels, panel, bits=bits) > rival - 0.003
 
 
+def test_two_bytes_are_the_whole_dft_codebook():
+    channels = draw_channels(preset("umi-opposite-73", PANEL), 100, SEED)
+    ours, rival = (scores(channels, PANEL, name, bits=16)[0] for name in ("beam", "dft"))
+    assert np.median(np.abs(ours - rival)) < 1e-4
+    assert ours.mean() > rival.mean() - 0.001
+
+
 def test_serves_the_largest_panel():
     panel = Panel(128, 128)
     assert mean_efficiency(draw_channels(preset("inh-side-28", panel), 3, SEED), panel) > 0.98
@@ -88,6 +96,21 @@ def test_every_message_keeps_a_quality_that_a_byte_fewer_would_miss(loss_db):
         assert (
             mean_efficiency(channels[draw : draw + 1], PANEL, bits=bits[draw] - 8) < needed + 1e-6
         )
+
+
+@pytest.mark.parametrize(("price", "bits", "lead"), [(0.004, 32, 0.02), (0.001, 64, 0.01)])
+def test_a_price_beats_a_fixed_length_with_fewer_bits(price, bits, lead):
+    channels = street(PANEL, 400)
+    score = evaluate(load_codec(bit_price=price), [channels]).summary()
+    assert score["bits"] < bits
+    assert score["efficiency"] > mean_efficiency(channels, PANEL, bits=bits) + lead
+
+
+def test_a_quality_lengthens_what_a_price_leaves_poor():
+    channels = street(PANEL, 40)
+    priced, both = (scores(channels, PANEL, bit_price=0.005, loss_db=db) for db in (None, 0.5))
+    assert priced[0].min() < 0.89 < both[0].min()
+    assert (both[1] >= priced[1]).all()
 
 
 def test_a_free_length_counts_the_bits_that_end_a_message():

@@ -183,17 +183,11 @@ def strongest_beams(field: np.ndarray, cols: int, count: int, share: float) -> n
     return peaks[: max(found, 1)]
 
 
-@kernel
-def strongest_beam(values: np.ndarray) -> tuple[float, float]:
-    """u and v of the plane wave that best matches `values`, complex128 (rows, cols)."""
-    rows, cols = values.shape
-    field, waves = planes(2, rows, padded(cols)), planes(2, 2, padded(max(rows, cols)))
-    field.fill(0)
-    for row in range(rows):
-        for col in range(cols):
-            field[0, row, col], field[1, row, col] = values[row, col].real, values[row, col].imag
-    peaks = strongest_beams(field, cols, 3, 0.6)
-    best, highest = 0, -1.0
+@inner
+def best_beam(field: np.ndarray, cols: int) -> tuple[float, float]:
+    """u and v of the plane wave that best matches a field. Its peak may lie between grid points."""
+    rows, peaks = field.shape[1], strongest_beams(field, cols, 3, 0.6)
+    waves, best, highest = planes(2, 2, padded(max(rows, cols))), 0, -1.0
     for peak in range(len(peaks)):
         steer(waves, 0, rows, peaks[peak, 1], 0.0)
         steer(waves, 1, cols, peaks[peak, 2], 0.0)
@@ -201,3 +195,15 @@ def strongest_beam(values: np.ndarray) -> tuple[float, float]:
         if height > highest:
             best, highest = peak, height
     return peaks[best, 1], peaks[best, 2]
+
+
+@kernel
+def strongest_beam(values: np.ndarray) -> tuple[float, float]:
+    """`best_beam` for complex128 (rows, cols)."""
+    rows, cols = values.shape
+    field = planes(2, rows, padded(cols))
+    field.fill(0)
+    for row in range(rows):
+        for col in range(cols):
+            field[0, row, col], field[1, row, col] = values[row, col].real, values[row, col].imag
+    return best_beam(field, cols)

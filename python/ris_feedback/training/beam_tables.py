@@ -57,14 +57,14 @@ def first_chances() -> np.ndarray:
 
 def frequencies_from(chances: np.ndarray) -> np.ndarray:
     shares = chances / chances.sum(axis=1, keepdims=True)
-    # A flat carrier alone must fit any payload, and cost next to nothing where bits are scarce.
-    spare = np.append(0, kb.SPARE_EDGES)
-    flat = np.where(spare < 10, 0.99, 0.5)
-    alone = np.select([spare < 10, spare < 14], [0.95, 0.4], 1 / 100)
-    for first, least in ((kb.ORDER_TABLES, flat), (kb.COUNT_TABLES, alone)):
-        tables = shares[first : first + kb.SPARES]
-        tables[:, 0] = np.maximum(tables[:, 0], (1 - tables[:, 0]) * least / (1 - least))
-        tables /= tables.sum(axis=1, keepdims=True)
+    # Few sites have near users, but a model must not make their curvature dear.
+    for tables in (slice(kb.ORDER_TABLES, kb.COUNT_TABLES), slice(kb.CURVATURE_TABLES, None)):
+        shares[tables] = np.maximum(shares[tables], first_chances()[tables] / 2)
+    # A carrier alone must fit any payload, and be cheap where bits are scarce.
+    alone = shares[kb.COUNT_TABLES : kb.COUNT_TABLES + kb.SPARES, 0]
+    least = np.where(np.append(0, kb.SPARE_EDGES) < 14, 0.4, 0.01)
+    alone[:] = np.maximum(alone, (1 - alone) * least / (1 - least))
+    shares /= shares.sum(axis=1, keepdims=True)
     return np.rint(shares * _TABLE_TOTAL).clip(1, _TABLE_TOTAL).astype(np.int32)
 
 

@@ -13,7 +13,7 @@ from ..model_file import Model
 from ..whole_phases import cells_of
 from .effort import effort_for
 from .knowledge import FORMAT, MODEL_ARRAYS, knowledge_for
-from .lengths import Judge, delimited_bits, sufficient_length
+from .lengths import Judge, delimited_bits, sufficient_length, worthwhile_length
 from .message import MAX_BYTES, MIN_BYTES
 from .pattern import render
 from .payload import Tally, transcode
@@ -28,13 +28,12 @@ _BAD_INDEXES = "these indexes are no message of this beam model and panel"
 class BeamCodec(Codec):
     """Sends a pattern as the angle of a few plane waves, by indexes into learned knowledge bases.
 
-    Only `encode` depends on the budget. With a `loss_db` each message has its own
+    Only `encode` depends on the budget. With a `loss_db` or a `bit_price` each message has its own
     length, and `bits` is the most that it may have.
     """
 
     def __init__(self, model: Model, panel: Panel, budget: Budget) -> None:
-        self._length_is_free = budget.loss_db is not None
-        bits = budget.bits or (8 * MAX_BYTES if self._length_is_free else DEFAULT_BITS)
+        bits = budget.bits or (8 * MAX_BYTES if budget.length_is_free else DEFAULT_BITS)
         if not 8 * MIN_BYTES <= bits <= 8 * MAX_BYTES:
             span = f"{8 * MIN_BYTES} to {8 * MAX_BYTES}"
             raise RisError(f"the beam codec takes a budget of {span} bits, not {bits}")
@@ -57,7 +56,7 @@ class BeamCodec(Codec):
 
     def payload_bits(self, payload: bytes) -> int:
         """Where the length is free, the bits that say where a payload ends count too."""
-        if self._length_is_free:
+        if self.budget.length_is_free:
             return delimited_bits(len(payload))
         return super().payload_bits(payload)
 
@@ -70,7 +69,7 @@ class BeamCodec(Codec):
         shape = len(phases), self.panel.cells
         if phases.shape != shape or (magnitudes is not None and magnitudes.shape != shape):
             raise RisError(f"a {self.panel} panel needs {shape[1]} phases, and as many magnitudes")
-        if not self._length_is_free:
+        if not self.budget.length_is_free:
             return self._best(phases, magnitudes, self.bits)
         return [
             self._of_free_length(wanted, None if magnitudes is None else magnitudes[draw, None])
@@ -106,6 +105,8 @@ class BeamCodec(Codec):
         message_of(MIN_BYTES)  # Refuses bad input before any is judged.
         judge = Judge(self.panel, phases, magnitudes)
         length, longest = MIN_BYTES, -(-self.bits // 8)
+        if self.budget.bit_price is not None:
+            length = worthwhile_length(share_at, self.budget.bit_price, longest)
         if self.budget.loss_db is not None:
             length = sufficient_length(share_at, self.budget.loss_db, length, longest)
         return message_of(length)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..beam_search import strongest_beams
+from ..beam_search import best_beam
 from ..kernels import inner
 from ..lanes import WIDTH, load, planes, store
 from . import message as m
@@ -54,8 +54,7 @@ def _aimed(
     for row in range(known.rows):
         for col in range(0, known.cols, WIDTH):
             store(left, (row, col), load(fields, (MISMATCH, row, col)))
-    peak = strongest_beams(left, known.cols, 1, 1.0)
-    fit[0, m.ROW], fit[0, m.COL] = peak[0, 1], peak[0, 2]
+    fit[0, m.ROW], fit[0, m.COL] = best_beam(left, known.cols)
     return refine(fields, known.shapes, known.cols, fit, steps)
 
 

@@ -32,6 +32,8 @@ from .range_coder import (
 )
 
 NO_FIT = -1
+_LEAST_SPARE = 10
+"""With fewer bits than this beyond a DFT bin's, a payload holds a flat carrier and nothing else."""
 _LEAST_FINE_BITS = 4 * BIT
 """About what the fine indexes of the weakest beam take."""
 
@@ -60,12 +62,13 @@ def _code_number(
 
 
 @inner
-def _code_curvature(coder: np.ndarray, known: Knowledge, blocks: np.ndarray, tally: Tally) -> int:
+def _code_curvature(
+    coder: np.ndarray, known: Knowledge, blocks: np.ndarray, spare: int, tally: Tally
+) -> int:
     """The coarse cells of the carrier's blocks. Returns how many of those there are, or NO_FIT."""
     cumulative, orders = known.cumulative, 0
     for block in range(min(len(blocks), m.ORDERS)):
         orders += blocks[block, m.KIND] >= m.CARRIER
-    spare = (room(coder) - log2(known.rows * known.cols)) // BIT
     table = ORDER_TABLES + class_of(spare, SPARE_EDGES)
     orders = 1 + _code_number(coder, cumulative, tally, table, orders - 1)
     if orders > m.ORDERS:
@@ -129,7 +132,15 @@ def code_message(
     coder: np.ndarray, known: Knowledge, blocks: np.ndarray, raw: int, tally: Tally
 ) -> tuple[int, int]:
     """Write or read `blocks`, and set their steps. Returns their number or NO_FIT, and raw bits."""
-    orders = _code_curvature(coder, known, blocks, tally)
+    spare = (room(coder) - log2(known.rows * known.cols)) // BIT
+    if spare < _LEAST_SPARE:
+        if len(blocks) > 1 and not coder[READING]:
+            return NO_FIT, raw
+        blocks[0, m.KIND] = m.CARRIER
+        for field in range(m.COARSE, m.STEPS):
+            blocks[0, field] = 0
+        return 1, code_fine(coder, known, blocks[:1], raw)
+    orders = _code_curvature(coder, known, blocks, spare, tally)
     if orders == NO_FIT:
         return NO_FIT, raw
     other_values = (2, 5, 9)[orders - 1] + known.direct_path

@@ -72,7 +72,7 @@ def best_layout(shape: tuple[int, int], common: int, bits: int) -> Layout:
             break
         layout = replace(layout, beams=beams)
     if layout.beams == 1:
-        return Layout(shape, common, min(math.isqrt(2**spare), MOST_OVERSAMPLING), True, 1, 1)
+        return Layout(shape, common, min(math.isqrt(2**spare), MOST_OVERSAMPLING), False, 1, 1)
     for field in ("phases", "sizes", "phases", "sizes"):
         finer = replace(layout, **{field: min(2 * getattr(layout, field), max(_STEP_DB))})
         layout = finer if finer.bits <= bits else layout
