@@ -25,8 +25,8 @@ dependencies:
   - cmake
   - make
   - cxx-compiler
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=2.3
   - pytest
   - pytest-timeout
   - pytest-xdist

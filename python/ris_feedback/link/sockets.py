@@ -66,7 +66,7 @@ class _LinkSocket:
         self._helpers = ExitStack()
         # Left to the collector, a context can wait for good for sockets that are collected later.
         self._release = weakref.finalize(self, _release, socket, self._events, self._helpers)
-        self._release.atexit = False  # type: ignore[misc]
+        self._release.atexit = False  # type: ignore[misc, unused-ignore]
         self._poller = zmq.Poller()
         self._poller.register(self._events, zmq.POLLIN)
         self._poller.register(socket, zmq.POLLIN)
