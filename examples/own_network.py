@@ -6,6 +6,7 @@ python examples/own_network.py mine.rismodel
 
 import sys
 
+import torch
 from torch import nn
 
 from ris_feedback.channel import preset, simulate
@@ -16,6 +17,7 @@ from ris_feedback.training.fit import fit_network
 
 INDEXES, LENGTH, DRAWS = 8, 4, 22_000
 panel = Panel(8, 8)
+torch.manual_seed(0)
 
 # In and out go two planes, cos θ and sin θ. Between them are the vectors that become indexes.
 encoder = nn.Sequential(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
-from support import run_python
+from support import ROOT, run_python
 
 from ris_feedback.channel import draw_channels, preset
 from ris_feedback.codecs import Budget, codec_for, load_codec
@@ -14,6 +14,7 @@ from ris_feedback.codecs.model_file import BUNDLED, Model, load_model
 from ris_feedback.errors import RisError
 from ris_feedback.evaluation import evaluate
 from ris_feedback.panel import Panel, uniform_states
+from ris_feedback.phase import phasors
 
 # The efficiency that docs/training.md gives, and that of the same network with the mends alone.
 BUNDLED_FIGURES = {
@@ -66,6 +67,22 @@ def test_bundled_model_keeps_its_documented_efficiency(name):
     assert score["bits"] == 8 * int(name.split("-")[-2][1:])
     assert score["efficiency"] == pytest.approx(documented, abs=0.025)
     assert score["efficiency"] > mended
+
+
+def test_a_stored_network_of_version_1_keeps_its_fingerprint_payload_and_phases():
+    codec = load_codec(ROOT / "tests/golden/v1-network.rismodel", "4x6")
+    ramp = np.add.outer(0.9 * np.arange(4), 2.1 * np.arange(6)) % (2 * np.pi)
+    payload = bytes.fromhex("2d36e80d34")
+    phases = [
+        [2.389, 3.643, 0.054, 2.044, 4.078, 0.226],
+        [2.851, 5.193, 1.002, 2.881, 5.117, 0.986],
+        [3.656, 0.050, 1.990, 3.991, 5.998, 1.999],
+        [4.870, 1.104, 2.743, 5.066, 0.746, 2.847],
+    ]
+    assert codec.fingerprint.hex() == "650a61cb2cb91a84"
+    assert codec.compress(ramp.reshape(1, -1)) == [payload]
+    decoded = codec.decompress([payload]).reshape(4, 6)
+    np.testing.assert_allclose(phasors(decoded), phasors(np.array(phases)), atol=2e-3)
 
 
 def test_bundled_models_are_small():
@@ -157,6 +174,8 @@ def too_large():
         ({"decoder": one_node("Loop", body=helper.make_graph([], "body", [], []))}, "loops"),
         ({"decoder": one_node("RandomUniformLike")}, "random"),
         ({"decoder": one_node("Gelu", domain="com.microsoft")}, "custom"),
+        ({"decoder": one_node("Softmax", axis=0)}, "each message of a batch on its own"),
+        ({"encoder": one_node("Identity")}, "cannot run"),
         ({"decoder": too_large()}, "cannot run"),
         ({"decoder": reshaping([2, 2], [4])[:-9]}, "cannot run"),
         ({"decoder": reshaping([2, 2], [4, 1])}, "does not fit its panel"),

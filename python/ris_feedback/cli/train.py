@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ..codecs import DEFAULT_MODEL
-from ..codecs.model_file import save_model
+from ..codecs.model_file import SUFFIX, save_model
 from ..errors import RisError
 from ..training.design import DEFAULT_RECIPE, NETWORKS, RECIPES, Design
 from ..training.extra import require
@@ -44,10 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    options.check_output(args.output, SUFFIX)
     if args.output.is_dir() or not os.access(args.output.parent, os.W_OK):
         raise RisError(f"cannot write {args.output}: it must be a file in a writable folder")
-    if args.seed < 0:
-        raise RisError(f"a seed is zero or more, not {args.seed}")
     if args.model == DEFAULT_MODEL:
         _fit_beam(args)
     else:
@@ -69,6 +68,8 @@ def _fit_beam(args: argparse.Namespace) -> None:
 
 def _train_network(args: argparse.Namespace) -> None:
     design = Design.parse(args.model, args.garbs or Design.garbs)
+    if args.garbs and design.network != "psfnet-h":
+        raise RisError(f"--garbs is for psfnet-h, and {design.network} has no GARBs")
     if not args.channels:
         args.default_count = min(DRAWS, DEFAULT_VALUES // options.scenario_from(args).panel.cells)
     supply = options.channels_from(args)

@@ -28,7 +28,7 @@ class Graph:
     """A function of one array, run on the calling thread."""
 
     def __init__(self, serialised: bytes, role: str) -> None:
-        self._failure = f"this model's {role} cannot run"
+        self._role, self._failure = role, f"this model's {role} cannot run"
         with explained(self._failure, Exception):
             if not _only_computes(serialised, "model"):
                 raise RisError(
@@ -53,6 +53,23 @@ class Graph:
             return self._session.run(self._outputs, {self._input: values})[0]
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise RisError(f"{self._failure}: {' '.join(str(error).split())}") from error
+
+    def probe(self, rows: np.ndarray) -> tuple[int, ...]:
+        """The shape that one of `rows` maps to. Refuses a graph whose rows affect each other.
+
+        Messages are run in batches as they happen to arrive, which must not change their meaning.
+        """
+        alone = np.concatenate([self(row[None]) for row in rows])
+        refusal = f"this model's {self._role} must treat each message of a batch on its own"
+        try:
+            together = self(rows)
+        except RisError as error:
+            raise RisError(f"{refusal}, but it takes only one at a time") from error
+        rounding = 1e-3 * np.abs(np.nan_to_num(alone)).max()
+        fits = together.shape == alone.shape and len(alone) == len(rows)
+        if not (fits and np.allclose(together, alone, atol=rounding, equal_nan=True)):
+            raise RisError(refusal)
+        return alone.shape[1:]
 
 
 def _only_computes(data: bytes, message: str) -> bool:

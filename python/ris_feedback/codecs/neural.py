@@ -64,10 +64,11 @@ class NeuralCodec(FixedWidthCodec):
 
     def _warm_up(self) -> None:
         cells = self.panel.cells
-        vectors = self._encoder(np.zeros((1, cells), np.float32))
-        if vectors.shape != (1, self.count, self._vectors.shape[1]):
+        phases = np.random.default_rng(0).random((2, cells), np.float32) * np.float32(2 * np.pi)
+        if self._encoder.probe(phases) != (self.count, self._vectors.shape[1]):
             raise RisError("this model's encoder does not fit its knowledge base")
-        if self._decoder(vectors).shape not in ((1, cells), (1, 2, cells)):
+        vectors = self._vectors[np.array([[0], [1]]) + self._table_starts]
+        if self._decoder.probe(vectors) not in ((cells,), (2, cells)):
             raise RisError("this model's decoder does not fit its panel")
         for _ in range(2):  # ONNX Runtime plans its memory from the first calls.
             self.decode(self.encode(np.zeros(cells, np.float32)))

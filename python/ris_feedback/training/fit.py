@@ -8,6 +8,7 @@ import torch
 from ..channel import Channels
 from ..codecs import Budget, codec_for
 from ..codecs.model_file import Model
+from ..errors import RisError
 from ..evaluation import Score
 from ..files import PathLike
 from .autoencoder import Autoencoder
@@ -17,6 +18,8 @@ from .loop import train
 from .steps import choose_device
 
 MAX_VALIDATION_DRAWS = 6000
+MAX_WEIGHTS = 16_000_000
+"""A checkpoint holds each of them four times, and must stay within the size of a model file."""
 
 
 def fit_network(
@@ -36,6 +39,8 @@ def fit_network(
     `model.training["validation"]` holds the scores of those draws, from payload bytes.
     """
     panel, device = network.panel, str(choose_device(device))
+    if (weights := sum(t.numel() for t in network.state_dict().values())) > MAX_WEIGHTS:
+        raise RisError(f"this network has {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
     held_out = min(-(-count // 11), MAX_VALIDATION_DRAWS)
     validation, training = split_draws(batches, panel, count, held_out)
     export(network, training[:2])  # A network that cannot be exported fails before it trains.

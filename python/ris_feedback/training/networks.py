@@ -58,7 +58,9 @@ def _convolutional(
 ) -> tuple[nn.Module, nn.Module]:
     planes, rows, cols = shape
     if design.network == "psfnet":
-        (encoder, decoder), stride = psfnet(planes, design.indexes), 8
+        # Below the paper's C, a layer has so few channels that all of its ReLUs may shut for good.
+        leaky = recipe.phasors and design.indexes < 16
+        (encoder, decoder), stride = psfnet(planes, design.indexes, leaky), 8
     else:
         (encoder, decoder), stride = psfnet_h(planes, design.indexes, design.garbs), 4
     if not recipe.mended:

@@ -18,6 +18,10 @@ def _relu() -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
+def leaky_relu() -> nn.Module:
+    return nn.LeakyReLU(0.3, inplace=True)
+
+
 class Residual(nn.Sequential):
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         return features + super().forward(features)
@@ -47,21 +51,22 @@ def garb(channels: int) -> nn.Module:
     )
 
 
-def psfnet(planes: int, indexes: int) -> tuple[nn.Sequential, nn.Sequential]:
+def psfnet(planes: int, indexes: int, leaky: bool) -> tuple[nn.Sequential, nn.Sequential]:
     """Encoder and decoder between (planes, rows, cols) and (indexes, rows/8, cols/8)."""
+    relu = leaky_relu if leaky else _relu
     half = -(-indexes // 2)
     encoder = nn.Sequential(
-        Halving(planes, half), _relu(), Halving(half, half), _relu(), Halving(half, indexes)
+        Halving(planes, half), relu(), Halving(half, half), relu(), Halving(half, indexes)
     )
     residual = Residual(
-        _same(indexes, indexes, bias=False), _relu(), _same(indexes, indexes, bias=False), _relu()
+        _same(indexes, indexes, bias=False), relu(), _same(indexes, indexes, bias=False), relu()
     )
     decoder = nn.Sequential(
         residual,
         Doubling(indexes, half),
-        _relu(),
+        relu(),
         Doubling(half, half),
-        _relu(),
+        relu(),
         Doubling(half, planes),
     )
     return encoder, decoder

@@ -10,15 +10,11 @@ import math
 import torch
 from torch import nn
 
-from .psfnet import ChannelAttention, Residual
+from .psfnet import ChannelAttention, Residual, leaky_relu
 
 Shape = tuple[int, int, int]
 Kernel = tuple[int, int]
 _BLOCK_WIDTH = 7
-
-
-def _leaky() -> nn.Module:
-    return nn.LeakyReLU(0.3, inplace=True)
 
 
 def _conv(inputs: int, outputs: int, kernel: Kernel, bias: bool = False) -> nn.Module:
@@ -31,7 +27,7 @@ def _conv(inputs: int, outputs: int, kernel: Kernel, bias: bool = False) -> nn.M
 def _chain(inputs: int, width: int, first: Kernel, *others: Kernel) -> nn.Sequential:
     layers = [_conv(inputs, width, first)]
     for kernel in others:
-        layers += [_leaky(), _conv(width, width, kernel)]
+        layers += [leaky_relu(), _conv(width, width, kernel)]
     return nn.Sequential(*layers)
 
 
@@ -51,7 +47,7 @@ class _SpatialGate(nn.Module):
 
 
 def _merged(branches: list[nn.Module], width: int, planes: int) -> list[nn.Module]:
-    return [_Beside(branches), _leaky(), _conv(width, planes, (1, 1))]
+    return [_Beside(branches), leaky_relu(), _conv(width, planes, (1, 1))]
 
 
 def _with_dense_layers(
@@ -59,7 +55,7 @@ def _with_dense_layers(
 ) -> tuple[nn.Sequential, nn.Sequential]:
     values = math.prod(shape)
     return (
-        nn.Sequential(*encoding, _leaky(), nn.Flatten(), nn.Linear(values, indexes)),
+        nn.Sequential(*encoding, leaky_relu(), nn.Flatten(), nn.Linear(values, indexes)),
         nn.Sequential(nn.Linear(indexes, values), nn.Unflatten(1, shape), *decoding),
     )
 
@@ -71,8 +67,8 @@ def csinet(shape: Shape, indexes: int) -> tuple[nn.Sequential, nn.Sequential]:
     def conv(inputs: int, outputs: int) -> nn.Module:
         return _conv(inputs, outputs, (3, 3), bias=True)
 
-    unit = Residual(conv(planes, 8), _leaky(), conv(8, 16), _leaky(), conv(16, planes))
-    decoding = [unit, _leaky(), _second_use(unit), _leaky(), conv(planes, planes)]
+    unit = Residual(conv(planes, 8), leaky_relu(), conv(8, 16), leaky_relu(), conv(16, planes))
+    decoding = [unit, leaky_relu(), _second_use(unit), leaky_relu(), conv(planes, planes)]
     return _with_dense_layers(shape, indexes, [conv(planes, planes)], decoding)
 
 
@@ -82,11 +78,11 @@ def _second_use(unit: nn.Module) -> nn.Module:
 
 
 def _multiresolution_decoder(planes: int) -> list[nn.Module]:
-    layers = [_conv(planes, planes, (5, 5)), _leaky()]
+    layers = [_conv(planes, planes, (5, 5)), leaky_relu()]
     for _ in range(2):
         wide = _chain(planes, _BLOCK_WIDTH, (3, 3), (1, 9), (9, 1))
         narrow = _chain(planes, _BLOCK_WIDTH, (1, 5), (5, 1))
-        layers += [Residual(*_merged([wide, narrow], 2 * _BLOCK_WIDTH, planes)), _leaky()]
+        layers += [Residual(*_merged([wide, narrow], 2 * _BLOCK_WIDTH, planes)), leaky_relu()]
     return layers
 
 
