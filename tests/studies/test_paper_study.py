@@ -9,7 +9,7 @@ import pytest
 from support import ROOT
 
 from ris_feedback.cli import main
-from ris_feedback.studies import runner
+from ris_feedback.studies import figures, runner
 from ris_feedback.studies.complexity import count_all
 from ris_feedback.studies.jobs import run_job
 from ris_feedback.studies.plan import STUDIES, Job, Protocol, plan
@@ -84,6 +84,7 @@ def test_every_figure_is_drawn_from_the_published_results_alone(tmp_path, monkey
     [
         (PUBLISHED.read_bytes, "--epochs 3", "choose another folder"),
         (lambda: PUBLISHED.read_bytes()[:500], "", "does not hold a study's results"),
+        (lambda: PUBLISHED.read_bytes().replace(b'"nmse"', b'"mse"'), "", "has no nmse"),
         (PUBLISHED.read_bytes, "--scenario moon", "the scenario is one of"),
     ],
 )
@@ -93,6 +94,26 @@ def test_stored_results_are_never_mixed_or_lost(stored, options, cause, tmp_path
     assert study(f"nmse {options}", tmp_path) == 1
     assert cause in capsys.readouterr().err
     assert (tmp_path / "results/paper.json").read_bytes() == stored()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("ablation --indexes 4 8", "needs a C of 16"), ("nmse --draws 2000000", "at most")],
+)
+def test_a_study_that_cannot_run_is_refused_at_once(arguments, cause, tmp_path, capsys):
+    assert study(arguments, tmp_path) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "results/paper.json").exists()
+
+
+def test_efficiency_figures_show_every_line_and_say_what_it_was_scored_on(monkeypatch, tmp_path):
+    drawn = []
+    monkeypatch.setattr(figures, "save_figure", lambda figure, path: drawn.append(figure))
+    figures.draw("efficiency", load_results(PUBLISHED), tmp_path)
+    assert len(drawn) == 2
+    for figure in drawn:
+        assert "first 1,000 test draws" in figure.texts[0].get_text()
+        assert all(line.get_marker() != "None" for axes in figure.axes for line in axes.lines)
 
 
 def test_a_second_study_in_one_folder_is_refused(tmp_path, capsys):

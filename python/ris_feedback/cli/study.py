@@ -12,9 +12,10 @@ import msgspec
 from ..channel import preset, simulate
 from ..errors import RisError
 from ..studies import link, runner
-from ..studies.jobs import run_job
+from ..studies.jobs import PANEL, run_job
 from ..studies.plan import BUDGETS, INDEXES, STUDIES, WIDTHS, Job, Protocol, plan
 from ..studies.results import VERSION, Outcome, Results, load_results, sole_use, write_json
+from ..training.data import check_size
 from ..training.extra import require
 from .options import positive
 
@@ -93,7 +94,9 @@ def _run_complexity(output: Path) -> None:
 
     counts = count_all()
     print(table(counts))
-    write_json(record(counts), _folder(output, "results") / "complexity.json")
+    path = _folder(output, "results") / "complexity.json"
+    write_json(record(counts), path)
+    print(f"wrote {path}")
 
 
 def _run_trained(args: argparse.Namespace) -> None:
@@ -102,9 +105,12 @@ def _run_trained(args: argparse.Namespace) -> None:
     path = args.output / "results" / "paper.json"
     results = _results_so_far(path, args)
     studies = STUDIES if args.study == "all" else (args.study,)
+    needed = plan(studies, args.indexes, args.widths)
+    if not needed:
+        raise RisError("the ablation is of PSFNet, so it needs a C of 16, 32 or 64")
     jobs = [
         job
-        for job in plan(studies, args.indexes, args.widths)
+        for job in needed
         if str(job) not in results.outcomes or (args.refresh and job.recipe is None)
     ]
     failed = _run_jobs(jobs, results, path, args) if jobs else []
@@ -120,7 +126,9 @@ def _results_so_far(path: Path, args: argparse.Namespace) -> Results:
     start = stored.protocol if stored and not args.budget else BUDGETS[args.budget or "reduced"]
     given = {key: getattr(args, key) for key in Protocol.__struct_fields__}
     protocol = msgspec.structs.replace(start, **{k: v for k, v in given.items() if v is not None})
-    simulate(preset(protocol.scenario), 1, protocol.seed)  # Refuse here, not in every job.
+    # Refuse here, and not in every job of a folder that then keeps this protocol.
+    simulate(preset(protocol.scenario), 1, protocol.seed)
+    check_size(protocol.all_draws, PANEL)
     if stored and stored.protocol != protocol:
         raise RisError(f"{path} holds a study of {stored.protocol}; choose another folder with -o")
     return stored or Results(VERSION, protocol, {})

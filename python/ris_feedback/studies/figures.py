@@ -40,7 +40,7 @@ def draw(study: str, results: Results, folder: Path) -> list[Path]:
                 figure = _gallery(results, shown, lines)
             else:
                 figure = _curves(results, shown, lines, study if study in _AXIS_LABELS else "nmse")
-            figure.suptitle(str(results.protocol), fontsize="small")
+            figure.suptitle(_caption(results, lines), fontsize="small")
             paths.append(folder / f"{name}-{study}.png")
             save_figure(figure, paths[-1])
     return paths
@@ -58,10 +58,22 @@ def _lines(study: str, network: str) -> list[Line]:
     if study == "efficiency":
         star = {"color": "C5", "marker": "*", "markersize": 12, "linestyle": ""}
         lines.append(Line(f"{title}, bundled", BUNDLED, None, star))
-        for codec, dashes in zip(REFERENCE_CODECS, ("-", "--", "-.", ":"), strict=True):
-            colour = "black" if codec == "beam" else "grey"
-            lines.append(Line(codec, codec, None, {"color": colour, "linestyle": dashes}))
+        for codec, marker in zip(REFERENCE_CODECS, ".x+1", strict=True):
+            colour, dashes = ("black", "-") if codec == "beam" else ("grey", "--")
+            style = {"color": colour, "linestyle": dashes, "marker": marker}
+            lines.append(Line(codec, codec, None, style))
     return lines
+
+
+def _caption(results: Results, lines: list[Line]) -> str:
+    untrained = {line.codec for line in lines if line.recipe is None}
+    draws = [o.test_draws for o in results.outcomes.values() if o.job.codec in untrained]
+    if not draws:
+        return str(results.protocol)
+    return (
+        f"{results.protocol}\nThe bundled, beam and classical codecs are not trained here, "
+        f"and are scored on the first {min(draws):,} test draws"
+    )
 
 
 def _title(indexes: int) -> str:

@@ -44,7 +44,7 @@ def _score_reference(job: Job, protocol: Protocol) -> Outcome:
 @lru_cache(maxsize=1)
 def _draws(protocol: Protocol) -> tuple[np.ndarray, np.ndarray, Channels]:
     """Training phases, validation phases and test channels."""
-    count = protocol.draws + 2 * protocol.held_out
+    count = protocol.all_draws
     links = simulate(preset(protocol.scenario, PANEL), count, protocol.seed)
     test, phases = split_draws((b.channels() for b in links), PANEL, count, protocol.held_out)
     return phases[protocol.held_out :], phases[: protocol.held_out], test

@@ -28,6 +28,10 @@ class Protocol(msgspec.Struct, frozen=True):
     seed: int = 0
     scenario: str = DEFAULT_SCENARIO
 
+    @property
+    def all_draws(self) -> int:
+        return self.draws + 2 * self.held_out
+
     def __str__(self) -> str:
         return (
             f"{self.draws:,} training draws, {self.epochs} epochs, {self.held_out:,} test draws, "

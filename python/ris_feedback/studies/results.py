@@ -28,6 +28,10 @@ class Point(msgspec.Struct, omit_defaults=True):
     picture: bytes = b""
     """What the `Outcome`'s picture was decoded to."""
 
+    def __post_init__(self) -> None:
+        if missing := {"nmse", "efficiency"} - self.scores.keys():
+            raise RisError(f"a point has no {min(missing)}")
+
 
 class Outcome(msgspec.Struct, omit_defaults=True):
     job: Job

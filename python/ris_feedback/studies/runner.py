@@ -34,7 +34,7 @@ def run_jobs(
         if (error := future.exception()) is None:
             keep(future.result())
         else:
-            log.warning("%s failed: %s", futures[future], error)
+            log.warning("%s failed: %s", futures[future], str(error) or repr(error))
             failed.append(futures[future])
     return failed
 
