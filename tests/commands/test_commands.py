@@ -177,6 +177,12 @@ def test_evaluate_compares_every_codec_and_plots_them(tmp_path, capsys):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("seed", "warned"), [(1000, True), (0, False)])
+def test_evaluate_says_when_it_scores_a_model_on_its_training_draws(seed, warned, caplog):
+    command("evaluate", "--model", "psfnet-c16-q8", "--count", 2, "--seed", seed)
+    assert ("was trained on these channels" in caplog.text) == warned
+
+
 @pytest.mark.parametrize("model", ["beam", "psfnet-c16-q8", "dft"])
 def test_info_gives_the_fingerprint(model, capsys):
     command("info", model)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ..codecs import Budget, Codec, codec_names, load_codec
+from ..codecs.model_file import bundled_models, load_model
 from ..errors import RisError
 from ..evaluation import Score, add_round_trip
 from ..figures import check_picture_path, efficiency_figure, save_figure
 from ..panel import Panel
-from .options import add_channel_options, add_effort_option, channels_from
+from .options import ChannelSupply, add_channel_options, add_effort_option, channels_from
 from .progress import with_progress
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,9 @@ def run(args: argparse.Namespace) -> None:
     scores = [(codec, Score()) for name in names for codec in _variants(name, supply.panel, args)]
     if not scores:
         raise RisError(f"no codec takes that budget on a {supply.panel} panel")
+    for name in names:
+        if _was_trained_on(name, supply, args.seed):
+            log.warning("%s was trained on these channels, so its score flatters it", name)
     for channels in with_progress(supply.batches(), supply.count):
         for codec, score in scores:
             add_round_trip(score, codec, channels)
@@ -90,6 +94,14 @@ def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
         if chosen:
             log.warning("%s is left out at %d of the budgets: %s", name, len(refusals), refusals[0])
     return sorted(codecs.values(), key=lambda codec: codec.bits)
+
+
+def _was_trained_on(name: str, supply: ChannelSupply, seed: int) -> bool:
+    if name in codec_names() and name not in bundled_models():
+        return False
+    training = load_model(name).training
+    same_draws = supply.scenario is None or training.get("seed") == seed
+    return same_draws and training.get("source") == supply.name
 
 
 def _free_length(budget: Budget) -> str:
