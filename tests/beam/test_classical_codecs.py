@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ris_feedback import metrics
@@ -101,11 +101,31 @@ def test_payloads_keep_to_the_budget_and_any_bytes_are_safe(name, panel, bits, d
     assert panel.can_apply(pattern)
 
 
+@settings(max_examples=150)
+@given(
+    st.sampled_from(RIVALS),
+    st.sampled_from([*PANELS, Panel(), Panel(1, 20, direct_path=True)]),
+    st.integers(1, 64) | st.integers(1, 1024),
+)
+@example("multibeam", Panel(), 48)
+@example("multibeam", Panel(3, 3), 1024)
+@example("dft", Panel(1, 20, direct_path=True), 24)
+def test_its_own_bits_set_up_the_same_codec(name, panel, bits):
+    """A payload file's header gives the decoder no other number."""
+    try:
+        codec = load_codec(name, panel, bits)
+    except RisError:
+        return
+    again = load_codec(name, panel, codec.bits)
+    assert again.bits == codec.bits <= bits
+    assert again.fingerprint == codec.fingerprint
+
+
 @pytest.mark.parametrize("name", RIVALS)
 def test_refuses_what_it_cannot_do(name):
     with pytest.raises(RisError, match=r"needs \d+ bits"):
         load_codec(name, bits=9)
-    with pytest.raises(RisError, match="takes no quality"):
+    with pytest.raises(RisError, match="takes only bits"):
         load_codec(name, loss_db=1)
     codec = load_codec(name)
     with pytest.raises(RisError, match="zero in every live cell"):

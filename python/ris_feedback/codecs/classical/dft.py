@@ -1,32 +1,43 @@
 """One beam from an oversampled DFT codebook."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from ...panel import Panel
 from ..base import Budget
 from ..whole_phases import TURN, in_steps
-from .digits import COMMON_PHASE_BITS, DigitsCodec, bits_for, fixed_budget
+from .digits import COMMON_PHASE_BITS, DigitsCodec, bits_for, fixed_budget, least_budget
 from .grid import strongest_on_grid, whole_factors
 
 DEFAULT_BITS = 16
 MOST_OVERSAMPLING = 64
 
 
+def _radices_for(panel: Panel, bits: int) -> tuple[int, int, int]:
+    """The grid's rows and columns, and the steps of the common phase."""
+    spare = bits - bits_for(panel.cells)
+    phases = 2 ** min(2 + (spare - 2) // 3, COMMON_PHASE_BITS + 2) if panel.direct_path else 1
+    points = 2 ** min(bits, 40) // phases
+    limits = [cells * MOST_OVERSAMPLING if cells > 1 else 1 for cells in panel.shape]
+    across = min(math.isqrt(points * panel.cols // panel.rows), limits[1])
+    down = min(points // across, limits[0])
+    return down, min(points // down, limits[1]), phases
+
+
 class DftCodec(DigitsCodec):
     """Sends the strongest beam, on as fine a grid as the budget allows, up to 64× each way."""
 
     def __init__(self, panel: Panel, budget: Budget) -> None:
-        bits = fixed_budget(budget, DEFAULT_BITS, bits_for(panel.cells) + 2 * panel.direct_path)
-        spare = bits - bits_for(panel.cells)
-        phases = 2 ** min(2 + (spare - 2) // 3, COMMON_PHASE_BITS + 2) if panel.direct_path else 1
-        points = 2 ** min(bits, 40) // phases
-        limits = [cells * MOST_OVERSAMPLING if cells > 1 else 1 for cells in panel.shape]
-        across = min(math.isqrt(points * panel.cols // panel.rows), limits[1])
-        down = min(points // across, limits[0])
-        self._grid = down, min(points // down, limits[1])
-        super().__init__(panel, budget, [*self._grid, phases])
+        least = bits_for(panel.cells) + 2 * panel.direct_path
+        bits = fixed_budget(budget, DEFAULT_BITS, least)
+        radices = _radices_for(panel, bits)
+        self._grid = radices[0], radices[1]
+        used = max(bits_for(math.prod(radices)), least)
+        super().__init__(
+            panel, budget, radices, least_budget(partial(_radices_for, panel), used, bits)
+        )
 
     def _fit(self, target: np.ndarray) -> list[int]:
         row, col, match = strongest_on_grid(target, self._grid)

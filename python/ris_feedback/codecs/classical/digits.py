@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from ..whole_phases import cells_of, command
 
 COMMON_PHASE_BITS = 4
 """What a direct path takes from the budget."""
+_MOST_BITS = 1 << 16
+"""More than any layout can use."""
 
 
 def bits_for(combinations: int) -> int:
@@ -22,19 +25,28 @@ def bits_for(combinations: int) -> int:
 
 def fixed_budget(budget: Budget, default: int, least: int) -> int:
     if budget.length_is_free:
-        raise RisError("this codec's messages have a fixed length, so it takes no quality")
+        raise RisError("this codec's messages have a fixed length, so it takes only bits")
     if budget.bits is not None and budget.bits < least:
         raise RisError(f"this codec needs {least} bits, but the budget is {budget.bits}")
-    return budget.bits or max(default, least)
+    return min(budget.bits or max(default, least), _MOST_BITS)
+
+
+def least_budget(layout_for: Callable[[int], object], used: int, bits: int) -> int:
+    """The fewest bits, from the `used` ones on, that give the same layout as a budget of `bits`.
+
+    A decoder is set up from the encoder's `Codec.bits`, so that number must name the layout.
+    """
+    layout, fewer = layout_for(bits), range(used, bits)
+    return used + bisect_left(fewer, True, key=lambda tried: layout_for(tried) == layout)
 
 
 class DigitsCodec(Codec):
-    """A codec whose i-th index is below `radices[i]`."""
+    """A codec whose i-th index is below `radices[i]`. Its messages have at least `bits`."""
 
-    def __init__(self, panel: Panel, budget: Budget, radices: Sequence[int]) -> None:
+    def __init__(self, panel: Panel, budget: Budget, radices: Sequence[int], bits: int = 0) -> None:
         self._radices = np.array(radices)
         self._cells = cells_of(panel)
-        super().__init__(panel, budget, max(bits_for(math.prod(self._digit_radices())), 1))
+        super().__init__(panel, budget, max(bits_for(math.prod(self._digit_radices())), bits, 1))
         self.decode(self.encode(np.zeros(panel.cells, np.float32)))  # Loads the kernels.
 
     @abstractmethod

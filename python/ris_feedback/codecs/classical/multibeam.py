@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...errors import RisError
 from ...panel import Panel
 from ..base import Budget
 from ..whole_phases import ARCS, PHASORS, in_steps
-from .digits import COMMON_PHASE_BITS, DigitsCodec, bits_for, fixed_budget
+from .digits import COMMON_PHASE_BITS, DigitsCodec, bits_for, fixed_budget, least_budget
 from .grid import beam_factors, strongest_on_grid, whole_factors
 from .layouts import best_layout
 
@@ -27,13 +28,17 @@ class MultibeamCodec(DigitsCodec):
 
     def __init__(self, panel: Panel, budget: Budget) -> None:
         common = 2**COMMON_PHASE_BITS if panel.direct_path else 1
-        bits = fixed_budget(budget, DEFAULT_BITS, bits_for(panel.cells * common))
-        self._layout = layout = best_layout(panel.shape, common, bits)
+        least = bits_for(panel.cells * common)
+        bits = fixed_budget(budget, DEFAULT_BITS, least)
+        layout_for = partial(best_layout, panel.shape, common)
+        self._layout = layout = layout_for(bits)
         self._grid, self._stride = layout.grid, layout.stride
         self._beams, self._places = layout.beams, layout.places
         below_db = layout.step_db * (np.arange(layout.sizes) + 0.5)
         self._sizes = np.rint(_STRONGEST_SIZE * 10 ** (-below_db / 20))
-        super().__init__(panel, budget, [self._places] * self._beams + layout.gain_radices)
+        radices = [self._places] * self._beams + layout.gain_radices
+        used = max(layout.bits, least)
+        super().__init__(panel, budget, radices, least_budget(layout_for, used, bits))
 
     def identity(self) -> Sequence[object]:
         return *super().identity(), self._grid, self._sizes
