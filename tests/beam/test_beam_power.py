@@ -129,6 +129,16 @@ def test_a_quality_counts_from_what_few_states_allow():
     assert bits.mean() < 64
 
 
+@pytest.mark.parametrize("states", [uniform_states(1), ((1, 0.3), (0.6, 2.9))], ids=["1", "lossy"])
+def test_a_quality_holds_against_the_states_at_their_best_common_phase(states):
+    panel = Panel(7, 9, states=states, dead=(4,), offsets=(0.0, 0.4, -2.0) * 21)
+    channels = street(panel, 60)
+    turns = np.linspace(0, 2 * np.pi, 720, dtype=np.float32)[:, None, None]
+    patterns = panel.realise(channels.targets(panel)[0] + turns)
+    best = metrics.efficiency(channels.cascaded, panel.response(patterns)).max(axis=0)
+    assert (scores(channels, panel, loss_db=0.1)[0] / best).min() > 10 ** (-0.1 / 10) - 1e-4
+
+
 def test_adds_in_phase_with_a_direct_path():
     panel, cascaded = Panel(direct_path=True), street(PANEL, 200).cascaded
     turns = np.random.default_rng(SEED).uniform(0, 2 * np.pi, len(cascaded))
@@ -137,13 +147,16 @@ def test_adds_in_phase_with_a_direct_path():
 
 
 @pytest.mark.parametrize("degrees", [(0, 0), (30, 0), (-20, 45), (55, -60)])
-def test_focuses_on_a_user_one_metre_away(degrees):
+@pytest.mark.parametrize(
+    ("panel", "bits", "least"), [(PANEL, 64, 0.99), (Panel(128, 128), 96, 0.89)], ids=str
+)
+def test_focuses_on_a_user_one_metre_away(panel, bits, least, degrees):
     wavelength, (up, across) = 0.3 / 28, np.radians(degrees)
     user = np.sin(up), np.cos(up) * np.sin(across), np.cos(up) * np.cos(across)
-    x, y = (np.indices(PANEL.shape).reshape(2, -1) - 15.5) * wavelength / 2
+    x, y = (np.indices(panel.shape).reshape(2, -1) - (panel.rows - 1) / 2) * wavelength / 2
     metres = np.sqrt((x - user[0]) ** 2 + (y - user[1]) ** 2 + user[2] ** 2)
     cascaded = np.exp(-2j * np.pi * (metres + 0.2 * x - 0.6 * y) / wavelength) / metres
-    assert mean_efficiency(Channels(cascaded[None].astype(np.complex64)), PANEL) > 0.99
+    assert mean_efficiency(Channels(cascaded[None].astype(np.complex64)), panel, bits=bits) > least
 
 
 @pytest.mark.parametrize(

@@ -3,45 +3,49 @@
 import numpy as np
 
 from ..kernels import inner
-from .fit import TARGET
 
 _SAMPLES_A_SIDE = 12
-_STEPS_A_SIDE = np.array([24, 8, 3])
+_FACTORIALS = np.array([1, 1, 2, 6])
+_BINOMIALS = np.array([[1, 0, 0, 0], [1, 1, 0, 0], [1, 2, 1, 0], [1, 3, 3, 1]])
 
 
 @inner
-def _second_difference(
-    fields: np.ndarray, cols: int, first: tuple[int, int], second: tuple[int, int]
+def _difference(
+    fields: np.ndarray, layer: int, cols: int, step: tuple[int, int], times: tuple[int, int]
 ) -> float:
-    """The mean change, in turns, of the target's phase step `first` over the step `second`."""
+    """The mean, in turns, of a layer's phase differenced `times` down and across, by `step`."""
     rows, overall = fields.shape[2], 0j
-    down, across = first[0] + second[0], first[1] + second[1]
-
-    def at(row: int, col: int) -> complex:
-        return fields[0, TARGET, row, col] + 1j * fields[1, TARGET, row, col]
-
-    for row in range(0, rows - down, 1 + abs(rows - down) // _SAMPLES_A_SIDE):
-        for col in range(0, cols - across, 1 + abs(cols - across) // _SAMPLES_A_SIDE):
-            inside = at(row + first[0], col + first[1]) * at(row + second[0], col + second[1])
-            overall += at(row, col) * at(row + down, col + across) * inside.conjugate()
+    tall, wide = rows - times[0] * step[0], cols - times[1] * step[1]
+    for top in range(0, tall, 1 + abs(tall) // _SAMPLES_A_SIDE):
+        for left in range(0, wide, 1 + abs(wide) // _SAMPLES_A_SIDE):
+            product = 1 + 0j
+            for down in range(times[0] + 1):
+                for across in range(times[1] + 1):
+                    row, col = top + down * step[0], left + across * step[1]
+                    sign = 1 - (times[0] - down + times[1] - across) % 2 * 2
+                    value = complex(fields[0, layer, row, col], sign * fields[1, layer, row, col])
+                    for _ in range(_BINOMIALS[times[0], down] * _BINOMIALS[times[1], across]):
+                        product *= value
+            overall += product
     return np.arctan2(overall.imag, overall.real) / (2 * np.pi)
 
 
 @inner
 def estimate_curvature(
-    fields: np.ndarray, cols: int, block: np.ndarray, longest_only: bool
+    fields: np.ndarray, layer: int, cols: int, block: np.ndarray, degree: int, parts: np.ndarray
 ) -> None:
-    """Set a fit's `block` of quadratic terms.
+    """Set a fit's `block` of zeros to the terms of `degree` 2 or 3 in a layer's phase.
 
-    Long steps measure well but wrap round. Short ones unwrap them, unless many rays mislead them.
+    The steps are a side cut into each of `parts` in turn. Long steps measure well but wrap round.
+    Short ones unwrap them, unless many rays mislead them.
     """
     rows = fields.shape[2]
-    for term in range(3):
-        for parts in _STEPS_A_SIDE[-1 if longest_only else 0 :]:
-            down, across = max(rows // parts, 1), max(cols // parts, 1)
-            first = (down, 0) if term < 2 else (0, across)
-            second = (down, 0) if term == 0 else (0, across)
-            x, y = down / rows, across / cols
-            scale = (2 * x * x, x * y, 2 * y * y)[term]
-            surprise = _second_difference(fields, cols, first, second) - block[term] * scale
+    for term in range(degree + 1):
+        times = degree - term, term
+        for count in parts:
+            step = max(rows // count, 1), max(cols // count, 1)
+            scale = 1.0
+            for axis, cells in enumerate((rows, cols)):
+                scale *= _FACTORIALS[times[axis]] * (step[axis] / cells) ** times[axis]
+            surprise = _difference(fields, layer, cols, step, times) - block[term] * scale
             block[term] += (surprise - round(surprise)) / scale

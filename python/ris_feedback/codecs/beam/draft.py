@@ -15,6 +15,10 @@ from .range_coder import start_writing
 from .values import carrier_frequency, cell_of
 
 _FARTHEST_CELL = m.MAX_NUMBER // 2 - 1
+_FLIP_REACH = 0.6
+"""Fine steps from an edge within which a value tries the next cell."""
+_LEVEL_URGENCY = 0.6
+"""Scales that distance for gains, whose level also changes how fine the rest is."""
 
 
 @inner
@@ -23,12 +27,6 @@ def level_of(gain_edges: np.ndarray, gain: float) -> int:
     while level < m.MAX_LEVELS - 1 and gain < gain_edges[level + 1]:
         level += 1
     return level
-
-
-_FLIP_REACH = 0.6
-"""Fine steps from an edge within which a value tries the next cell."""
-_LEVEL_URGENCY = 0.6
-"""Scales that distance for gains, whose level also changes how fine the rest is."""
 
 
 @inner

@@ -8,13 +8,7 @@ from ..lanes import WIDTH, load, planes, store
 from . import message as m
 from .curvature import estimate_curvature
 from .effort import Effort
-from .fit import (
-    FIT_FIELDS,
-    MISMATCH,
-    match,
-    orders_of,
-    with_block,
-)
+from .fit import FIT_FIELDS, KIND, MISMATCH, TARGET, match, orders_of, with_block
 from .knowledge import Knowledge
 from .newton import refine
 from .proposals import curvature_gain, propose_beams, take_best
@@ -42,6 +36,12 @@ _KEEP_CURVED = 1.2
 """A curved start is grown if it is this many times as efficient as a flat one."""
 _KEEP_FLAT = 1.6
 """A flat start is grown unless a curved one is this many times as efficient."""
+_TRY_CUBIC_BELOW = 0.25
+"""Cubic terms too large to be refined from zero come only with a widely spread flat carrier."""
+_KEEP_CUBIC = 1.05
+"""A cubic start is grown if it is this many times as efficient as the others."""
+_QUADRATIC_PARTS, _CUBIC_PARTS = np.array([24, 8, 3]), np.array([16, 7])
+"""Into how many steps a side is cut to measure curvature."""
 
 
 @inner
@@ -56,6 +56,38 @@ def _aimed(
             store(left, (row, col), load(fields, (MISMATCH, row, col)))
     fit[0, m.ROW], fit[0, m.COL] = best_beam(left, known.cols)
     return refine(fields, known.shapes, known.cols, fit, steps)
+
+
+@inner
+def _carrier_of(orders: int) -> np.ndarray:
+    """A fit of zeros that has no beams."""
+    fit = np.zeros((orders, FIT_FIELDS))
+    for order in range(orders):
+        fit[order, KIND] = m.CARRIER + order
+    return fit
+
+
+@inner
+def _quadratic_start(fields: np.ndarray, known: Knowledge) -> tuple[np.ndarray, float]:
+    """The better of two carriers: measured by steps of all lengths, or by the longest alone."""
+    best, highest = _carrier_of(2), 0.0
+    for parts in (_QUADRATIC_PARTS[0:], _QUADRATIC_PARTS[-1:]):
+        fit = _carrier_of(2)
+        estimate_curvature(fields, TARGET, known.cols, fit[1], 2, parts)
+        fit, efficiency = _aimed(fields, known, fit, 3)
+        if efficiency > highest:
+            best, highest = fit, efficiency
+    return best, highest
+
+
+@inner
+def _cubic_start(fields: np.ndarray, known: Knowledge) -> tuple[np.ndarray, float]:
+    """Large cubic terms blur the quadratic ones, so they are measured and taken off first."""
+    fit = _carrier_of(3)
+    estimate_curvature(fields, TARGET, known.cols, fit[2], 3, _CUBIC_PARTS)
+    match(fields, known.shapes, known.cols, fit)
+    estimate_curvature(fields, MISMATCH, known.cols, fit[1], 2, _QUADRATIC_PARTS[:-1])
+    return _aimed(fields, known, fit, 8)
 
 
 @inner
@@ -125,21 +157,19 @@ def _grow(
 def grow_stages(
     fields: np.ndarray, known: Knowledge, bits: int, effort: Effort, radial: float
 ) -> list[tuple[float, np.ndarray]]:
-    """Fits and their forecast losses, grown from a flat carrier, a curved one or both."""
-    flat = with_block(np.zeros((0, FIT_FIELDS)), 0, m.CARRIER)
-    flat, flat_efficiency = _aimed(fields, known, flat, 1)
+    """Fits and their forecast losses, grown from each flat or curved carrier that shows promise."""
+    flat, flat_efficiency = _aimed(fields, known, _carrier_of(1), 1)
     stages, curved_efficiency = [(0.0, flat)][:0], 0.0
-    if flat_efficiency < _TRY_CURVED_BELOW and bits > 8 * m.MIN_BYTES:
-        curved = flat
-        for longest_only in (False, True):
-            bent = with_block(with_block(flat[:0], 0, m.CARRIER), 1, m.QUADRATIC)
-            estimate_curvature(fields, known.cols, bent[1], longest_only)
-            bent, efficiency = _aimed(fields, known, bent, 3)
-            if efficiency > curved_efficiency:
-                curved, curved_efficiency = bent, efficiency
+    may_curve = bits > 8 * m.MIN_BYTES
+    if may_curve and flat_efficiency < _TRY_CURVED_BELOW:
+        curved, curved_efficiency = _quadratic_start(fields, known)
         if curved_efficiency > _KEEP_CURVED * flat_efficiency:
             _grow(fields, known, (curved, curved_efficiency), bits, effort, radial, stages)
     is_close = curved_efficiency < _KEEP_FLAT * flat_efficiency
     if is_close or not stages or stages[0][0] > 1 - flat_efficiency:
         _grow(fields, known, (flat, flat_efficiency), bits, effort, radial, stages)
+    if may_curve and flat_efficiency < _TRY_CUBIC_BELOW:
+        cubic, efficiency = _cubic_start(fields, known)
+        if efficiency > _KEEP_CUBIC * max(curved_efficiency, _KEEP_CURVED * flat_efficiency):
+            _grow(fields, known, (cubic, efficiency), bits, effort, radial, stages)
     return stages

@@ -7,18 +7,29 @@ import numpy as np
 
 from ...panel import Panel
 from ...phase import phasors
+from ..whole_phases import in_steps
 from .message import MIN_BYTES
 
 _BRACKETS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 96)
 _LADDER = (*range(2, 14), 15, 17, 20, 24, 28, 33, 40, 48, 56, 65, 80, 96, 112)
 _PATIENCE = 4
 """Lengths tried beyond the best so far. A beam takes a few bytes, so power comes in steps."""
-_ROTATIONS = np.linspace(0, 2 * np.pi, 15, endpoint=False, dtype=np.float32)[:, None]
+_ROTATIONS = 1024
+_ROTATION_ANGLES = np.linspace(0, 2 * np.pi, _ROTATIONS, endpoint=False, dtype=np.float32)
 
 
 def delimited_bits(length: int) -> int:
     """The bits of a payload of `length` bytes, with an Elias gamma code that says where it ends."""
     return 8 * length + 2 * max(length - MIN_BYTES + 1, 1).bit_length() - 1
+
+
+def _best_rotation(panel: Panel, phases: np.ndarray, channel: np.ndarray) -> float:
+    """The common phase at which the nearest states add most, from all cells gathered by phase."""
+    arcs = in_steps(phases - panel.cell_offsets, _ROTATIONS).ravel()
+    weights = np.bincount(arcs, np.abs(channel * panel.cell_factors).ravel(), _ROTATIONS)
+    reach = (panel.state_responses[:, None] * phasors(-_ROTATION_ANGLES)).real.max(axis=0)
+    amplitudes = np.fft.irfft(np.fft.rfft(weights).conj() * np.fft.rfft(reach))
+    return float(_ROTATION_ANGLES[amplitudes.argmax()])
 
 
 class Judge:
@@ -27,15 +38,17 @@ class Judge:
     def __init__(self, panel: Panel, phases: np.ndarray, magnitudes: np.ndarray | None) -> None:
         self._panel = panel
         self._channel = phasors(-phases) * (1 if magnitudes is None else magnitudes)
-        self._best = self._amplitude(panel.realise(phases + _ROTATIONS if panel.states else phases))
+        if panel.states and not panel.direct_path:
+            phases = phases + _best_rotation(panel, phases, self._channel)
+        self._best = self._amplitude(panel.realise(phases))
 
     def power_share(self, pattern: np.ndarray) -> float:
         return (max(self._amplitude(pattern), 0) / self._best) ** 2 if self._best > 0 else 1.0
 
-    def _amplitude(self, patterns: np.ndarray) -> float:
-        """The most that any of `patterns` is sure to add, however strong a direct path is."""
-        received = (self._panel.response(patterns) * self._channel).sum(axis=-1)
-        return float(np.max(received.real if self._panel.direct_path else np.abs(received)))
+    def _amplitude(self, pattern: np.ndarray) -> float:
+        """What `pattern` is sure to add, however strong a direct path is."""
+        received = (self._panel.response(pattern) * self._channel).sum()
+        return float(received.real if self._panel.direct_path else abs(received))
 
 
 def _up_to(lengths: tuple[int, ...], shortest: int, longest: int) -> list[int]:
