@@ -24,7 +24,7 @@ torch.set_num_threads(1)
 class EagerPsfnet:
     def __init__(self, panel: Panel) -> None:
         self._shape, self._code_shape = panel.shape, (panel.rows // 8, panel.cols // 8)
-        self._encoder, self._decoder = (half.eval() for half in psfnet(1, INDEXES))
+        self._encoder, self._decoder = (half.eval() for half in psfnet(1, INDEXES, leaky=False))
         self._knowledge = torch.rand(KNOWLEDGE_BASE_SIZE, panel.cells // 64)
 
     @torch.inference_mode()
