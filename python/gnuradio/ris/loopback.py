@@ -1,7 +1,5 @@
 """The whole link in one flowgraph."""
 
-from collections import Counter
-
 from gnuradio import gr
 
 from ris_feedback.errors import RisError
@@ -13,6 +11,7 @@ from .coding.channel_to_phase import channel_to_phase
 from .coding.kb_decoder import kb_decoder
 from .coding.kbae_encoder import kbae_encoder
 from .control import phase_sink
+from .counters import total_counts
 from .link import bit_unpacker, index_packer, link_monitor
 from .source import MessageSource
 
@@ -59,12 +58,9 @@ class loopback(gr.top_block):
         Once the run has ended by itself, `generated` = `applied` + `lost` + `superseded`.
         """
         summary = self.monitor.summary()
-        before, after = (
-            sum((block.counters for block in side), Counter[str]())
-            for side in (self._base_station, self._controller)
-        )
+        before, after = total_counts(self._base_station), total_counts(self._controller)
         if transmitter := getattr(self.link, "transmitter", None):
-            after += transmitter.counters
+            after += total_counts([transmitter])
         seconds = self.monitor.settled_at - self.source.started_at
         return {
             **summary,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import RisError
-from ..link.frames import MAX_USERS
+from ..link.frames import check_user
 from ..panel import MAX_SIDE, Panel
 from ..phase import check_channel
 
@@ -31,7 +31,7 @@ def pack_estimate(cascaded: np.ndarray, user: int = 0, direct: complex | None = 
     """The message for a cascaded channel (rows, cols)."""
     if cascaded.ndim != 2 or max(cascaded.shape) > MAX_SIDE:
         raise RisError(f"an estimate has the panel's shape (rows, cols), not {cascaded.shape}")
-    _check_user(user)
+    check_user(user)
     values = np.append(cascaded, [] if direct is None else [direct])
     return _HEADER.pack(MAGIC, VERSION, user, *cascaded.shape) + values.astype(_VALUE).tobytes()
 
@@ -43,7 +43,7 @@ def parse_estimate(message: bytes, panel: Panel) -> Estimate:
     _, version, user, rows, cols = _HEADER.unpack_from(message)
     if version != VERSION:
         raise RisError(f"an estimate's version is {VERSION}, little-endian, not {version}")
-    _check_user(user)
+    check_user(user)
     if (rows, cols) != panel.shape:
         raise RisError(f"the estimate is for {rows}x{cols} cells, but the panel is {panel}")
     size, expected = len(message) - _HEADER.size, panel.cells * _VALUE.itemsize
@@ -60,8 +60,3 @@ def parse_estimate(message: bytes, panel: Panel) -> Estimate:
     if panel.direct_path and not direct.size:
         raise RisError("the panel has a direct path, but the estimate does not include one")
     return Estimate(user, cascaded, direct.item() if direct.size else None)
-
-
-def _check_user(user: int) -> None:
-    if not 0 <= user < MAX_USERS:
-        raise RisError(f"users are numbered from 0 to {MAX_USERS - 1}, not {user}")

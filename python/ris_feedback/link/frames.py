@@ -49,6 +49,11 @@ class ForgedFrame(RisError):
     """Arrived whole, but not from a holder of the key."""
 
 
+def check_user(user: int) -> None:
+    if not 0 <= user < MAX_USERS:
+        raise RisError(f"users are numbered from 0 to {MAX_USERS - 1}, not {user}")
+
+
 def payload_digest(payload: bytes) -> bytes:
     return hashlib.sha256(payload).digest()[:DIGEST_BYTES]
 
@@ -99,8 +104,7 @@ class FrameFormat:
         return self.lengths[-1]
 
     def build(self, frame: Frame) -> bytes:
-        if not 0 <= frame.user < MAX_USERS:
-            raise RisError(f"users are numbered from 0 to {MAX_USERS - 1}, not {frame.user}")
+        check_user(frame.user)
         if self.bare:
             return frame.payload
         fields = (frame.user & 15) << 10 | frame.sequence

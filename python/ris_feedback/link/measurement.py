@@ -16,7 +16,7 @@ from ..errors import RisError
 from .endpoints import Receiver, Sender
 from .frames import SEQUENCE_NUMBERS, Frame, FrameFormat
 from .ordering import FrameOrder
-from .scoring import LinkScore, Update
+from .scoring import LinkScore, Update, updates_for
 
 DRAWS = 256
 """Channels in the sequence before it repeats."""
@@ -26,10 +26,7 @@ _PERIOD = _LAPS * SEQUENCE_NUMBERS
 
 def seeded_updates(codec: Codec, seed: int) -> list[Update]:
     """The channels of the default scenario that a seed gives, with their payloads."""
-    channels = draw_channels(preset(panel=codec.panel), DRAWS, seed)
-    payloads = codec.compress(*channels.targets(codec.panel))
-    directs = [None] * DRAWS if channels.direct is None else channels.direct.tolist()
-    return [Update(0, *draw) for draw in zip(channels.cascaded, directs, payloads, strict=True)]
+    return updates_for(codec, draw_channels(preset(panel=codec.panel), DRAWS, seed))
 
 
 def seeded_frames(frame_format: FrameFormat, seed: int, count: int = 0) -> Iterator[bytes]:

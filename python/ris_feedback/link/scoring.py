@@ -32,6 +32,13 @@ class Update(NamedTuple):
     """`time.monotonic` after which it is taken as lost, so that a live view shows outages."""
 
 
+def updates_for(codec: Codec, channels: Channels) -> list[Update]:
+    """What user 0 is sent for each draw."""
+    payloads = codec.compress(*channels.targets(codec.panel))
+    directs = [None] * len(channels) if channels.direct is None else channels.direct.tolist()
+    return [Update(0, *draw) for draw in zip(channels.cascaded, directs, payloads, strict=True)]
+
+
 class Outcome(NamedTuple):
     update: Update
     pattern: np.ndarray

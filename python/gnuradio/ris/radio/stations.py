@@ -1,6 +1,5 @@
 """The two ends of a link, each as a whole flowgraph."""
 
-from collections import Counter
 from typing import Any
 
 from gnuradio import gr
@@ -15,6 +14,7 @@ from ..coding.channel_to_phase import channel_to_phase
 from ..coding.kb_decoder import kb_decoder
 from ..coding.kbae_encoder import kbae_encoder
 from ..control.phase_sink import phase_sink
+from ..counters import total_counts
 from ..link.bit_unpacker import bit_unpacker
 from ..link.index_packer import index_packer
 from ..modem.burst_receiver import burst_receiver
@@ -62,7 +62,7 @@ class base_station(gr.top_block):
 
     def summary(self) -> dict[str, float]:
         """Counts of updates. `unsent` ones found no controller on a socket."""
-        counts = _total(self._stages)
+        counts = total_counts(self._stages)
         if isinstance(self.outlet, iq_socket_sink):
             counts["sent"] = self.outlet.counters["sent"]
             counts["unsent"] = self.outlet.counters["unsent"]
@@ -132,7 +132,7 @@ class controller(gr.top_block):
 
     def has_handled(self, count: int) -> bool:
         """Whether `count` updates, or a test's last one, have gone as far as they will."""
-        counts = _total([*self._stages[1:], self.sink])
+        counts = total_counts([*self._stages[1:], self.sink])
         handled = sum(counts[name] for name in ("applied", "superseded", "failed", "malformed"))
         if self.tester:
             return self.tester.complete and handled >= self.tester.counters["accepted"]
@@ -143,7 +143,7 @@ class controller(gr.top_block):
         if self.tester:
             return {**self.tester.summary(), **self._meter.means()}
         unpacker, decoder = self._stages
-        counts = _total([*self._stages, self.sink])
+        counts = total_counts([*self._stages, self.sink])
         names = ("damaged", "stale", "unknown_switch", "malformed", "applied", "superseded")
         return {
             "accepted": decoder.counters["received"],
@@ -171,11 +171,6 @@ class _signal_meter(MessageBlock):
     def means(self) -> dict[str, float]:
         count, snr_db, offset = self._sums
         return {"snr_db": snr_db / count, "frequency_offset_hz": offset / count} if count else {}
-
-
-def _total(blocks: list[MessageBlock]) -> Counter[str]:
-    # Copied first, since the blocks' threads add keys meanwhile.
-    return sum((Counter(dict(block.counters)) for block in blocks), Counter())
 
 
 def _sample_rate(link: LinkSettings) -> float:

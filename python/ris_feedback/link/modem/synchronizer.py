@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from scipy import fft
 
+from ...phase import phasors
 from .detector import Peak, vertex
 from .waveform import (
     HEAD_SYMBOLS,
@@ -79,7 +79,7 @@ class Synchronizer:
         phase, _ = _carrier(symbols)
         symbols = symbols_at(*_timing(symbols, symbols_at(0.5), phase))
         phase, offset = _carrier(symbols)
-        symbols *= _phasors(-phase)
+        symbols *= phasors(-phase)
         if (symbols.real[:HEAD_SYMBOLS] * head_signs(head.frame_bytes)).sum() < 0:
             symbols = -symbols
         return symbols, head.frequency + offset
@@ -105,7 +105,7 @@ def _carrier(symbols: Samples) -> tuple[Floats, float]:
     slope = np.float32(2 * np.pi * frequency)
     time = np.arange(len(symbols), dtype=np.float32)
     centres = time[::_GROUP] + np.float32((_GROUP - 1) / 2)
-    groups *= _phasors(-2 * slope * centres)
+    groups *= phasors(-2 * slope * centres)
     if len(groups) <= 2 * _PHASE_WINDOW:
         return slope * time + np.float32(np.angle(groups.sum()) / 2), frequency
     wander = np.unwrap(np.angle(np.convolve(groups, np.hanning(2 * _PHASE_WINDOW), "same"))) / 2
@@ -118,7 +118,7 @@ def _timing(on_time: Samples, late: Samples, phase: Floats) -> tuple[float, floa
     For π/2-BPSK the mean square of symbols taken τ early is proportional to cos(πτ), so symbols
     taken half a symbol later give sin(πτ).
     """
-    turn = _phasors(-2 * phase)
+    turn = phasors(-2 * phase)
     errors = (on_time * on_time * turn).real + 1j * (late * late * turn).real
     parts = len(errors) // _TIMING_GROUP
     if parts < 3:
@@ -127,13 +127,6 @@ def _timing(on_time: Samples, late: Samples, phase: Floats) -> tuple[float, floa
     delays = np.angle(np.add.reduceat(errors, edges)) / np.pi
     drift, delay = linear_regression((edges + len(errors) / parts / 2).tolist(), delays.tolist())
     return delay, drift
-
-
-def _phasors(angles: NDArray[np.floating]) -> Samples:
-    """Return exp(j·angles), several times as fast as NumPy's complex exponential."""
-    out = np.empty(len(angles), np.complex64)
-    out.real, out.imag = np.cos(angles), np.sin(angles)
-    return out
 
 
 @njit(cache=True, nogil=True, fastmath=True)
