@@ -12,9 +12,9 @@ from gnuradio.ris.block import DONE, SYSTEM, WINDOW
 from gnuradio.ris.source import MessageSource
 from support import Collector
 
+from ris_feedback.cli import study_link
 from ris_feedback.link.endpoints import Sender
 from ris_feedback.link.modem.waveform import Modulator
-from ris_feedback.studies import link as link_study
 
 CODEC = ris.load_codec("cells", "8x8", 64)
 FORMAT = ris.FrameFormat(CODEC)
@@ -183,7 +183,7 @@ def test_a_finished_link_frees_its_buffers():
 
 def test_the_study_shows_lost_frames_costing_efficiency(tmp_path, capsys):
     parser, plot = argparse.ArgumentParser(), tmp_path / "link.png"
-    link_study.add_arguments(parser)
+    study_link.add_arguments(parser)
     options = [
         "--model",
         "cells",
@@ -196,7 +196,7 @@ def test_the_study_shows_lost_frames_costing_efficiency(tmp_path, capsys):
         "-9",
         "--json",
     ]
-    link_study.run(parser.parse_args([*options, "--plot", str(plot)]))
+    study_link.run(parser.parse_args([*options, "--plot", str(plot)]))
     dead, clear = json.loads(capsys.readouterr().out)["rows"]
     assert (dead["frame_error_rate"], clear["frame_error_rate"]) == (1, 0)
     assert dead["efficiency"] < 0.2 < 0.35 < clear["efficiency"]

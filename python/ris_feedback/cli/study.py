@@ -11,12 +11,13 @@ import msgspec
 
 from ..channel import preset, simulate
 from ..errors import RisError
-from ..studies import link, runner
-from ..studies.jobs import PANEL, run_job
-from ..studies.plan import BUDGETS, INDEXES, STUDIES, WIDTHS, Job, Protocol, plan
+from ..extras import require
+from ..studies import runner
+from ..studies.jobs import run_job
+from ..studies.plan import BUDGETS, INDEXES, PANEL, STUDIES, WIDTHS, Job, Protocol, plan
 from ..studies.results import VERSION, Outcome, Results, load_results, sole_use, write_json
 from ..training.data import check_size
-from ..training.extra import require
+from . import study_link
 from .options import positive
 
 _TRAINED = {
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_output(add("complexity", "operations and parameters (Tables I and II)"))
     for name, summary in _TRAINED.items():
         _add_training_options(add(name, summary))
-    link.add_arguments(add("link", "the feedback link's errors against noise"))
+    study_link.add_arguments(add("link", "the feedback link's errors against noise"))
 
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +76,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.study == "link":
-        link.run(args)
+        study_link.run(args)
     elif args.study == "complexity":
         _run_complexity(args.output)
     else:

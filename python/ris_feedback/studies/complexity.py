@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-import torch
-from torch import nn
 
-from ..panel import Panel
-from ..training.autoencoder import Autoencoder
 from ..training.design import RECIPES, TITLES, Design
 from ..training.networks import build_network
-from .plan import CELLS
+from ..training.operations import count_operations
+from .plan import CELLS, PANEL
 from .results import VERSION, versions
 
 PRINTED = {
@@ -56,31 +53,11 @@ def count_all() -> list[Count]:
     counts = []
     for (name, indexes), (operations, parameters) in PRINTED.items():
         for garbs in (3, 4) if name == "psfnet-h" else (4,):
-            network = build_network(Design(name, indexes, 8, garbs), Panel(), RECIPES["paper"])
+            network = build_network(Design(name, indexes, 8, garbs), PANEL, RECIPES["paper"])
             title = TITLES[name] + (f", {garbs} GARBs" if name == "psfnet-h" else "")
-            counts.append(
-                Count(title, indexes, _operations(network), operations, network.weights, parameters)
-            )
+            counted = count_operations(network)
+            counts.append(Count(title, indexes, counted, operations, network.weights, parameters))
     return counts
-
-
-@torch.no_grad()
-def _operations(network: Autoencoder) -> int:
-    """Multiply-accumulates to encode and decode one message."""
-    counted = []
-
-    def count(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:
-        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-            counted.append(output.numel() * layer.weight.numel() // layer.out_channels)
-        elif isinstance(layer, nn.Linear):
-            counted.append(layer.weight.numel())
-        elif isinstance(layer, nn.BatchNorm2d):
-            counted.append(4 * output.numel())
-
-    for layer in network.modules():
-        layer.register_forward_hook(count)
-    network.eval()(torch.zeros(1, network.panel.cells))
-    return sum(counted)
 
 
 def table(counts: Sequence[Count]) -> str:

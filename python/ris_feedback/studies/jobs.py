@@ -10,15 +10,13 @@ import numpy as np
 from ..channel import Channels, draw_channels, preset, simulate
 from ..codecs import load_codec
 from ..evaluation import evaluate
-from ..panel import Panel
 from ..training.data import split_draws
 from ..training.design import RECIPES, Design
-from .plan import BUNDLED, Job, Protocol, papers_network
+from .plan import BUNDLED, PANEL, Job, Protocol, papers_network
 from .results import Outcome, Point, to_picture, versions
 
 REFERENCE_DRAWS = 1000
 """Codecs that search are scored on this many of the test draws, the first ones."""
-PANEL = Panel(32, 32)
 _DRAWING = threading.Lock()
 
 
@@ -53,16 +51,14 @@ def _draws(protocol: Protocol) -> tuple[np.ndarray, np.ndarray, Channels]:
 def _train_and_score(
     job: Job, recipe: str, protocol: Protocol, device: str | None, checkpoints: Path | None
 ) -> Outcome:
-    import torch
-
     from ..training.export import export, unquantised_values
     from ..training.fit import best_epoch, score_model
     from ..training.knowledge_base import scalar_tables
     from ..training.loop import train
     from ..training.networks import build_network
-    from ..training.steps import choose_device
+    from ..training.steps import device_name, use_one_thread
 
-    torch.set_num_threads(1)  # Jobs side by side use cores better than threads within a job.
+    use_one_thread()
     with _DRAWING:
         training, validation, test = _draws(protocol)
     design = Design(job.codec, job.indexes, job.widths[0])
@@ -89,13 +85,12 @@ def _train_and_score(
     for width, model in models.items():
         scores, patterns = score_model(model, network, test)
         points.append(Point(width, scores, to_picture(patterns[shown])))
-    target = choose_device(device)
     return Outcome(
         job,
         points,
         len(test),
         versions("torch", "onnxruntime"),
-        torch.cuda.get_device_name(target) if target.type == "cuda" else "cpu",
+        device_name(device),
         round(sum(epoch["seconds"] for epoch in history), 1),
         best_epoch(history),
         to_picture(test[shown : shown + 1].targets(PANEL)[0]),

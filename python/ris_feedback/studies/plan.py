@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from ..channel.scenario import DEFAULT_SCENARIO
+from ..panel import Panel
 from ..training.design import RIVALS
 
 INDEXES = (64, 32, 16, 8, 4)
 """The values of C, for compression ratios 16 to 256."""
 WIDTHS = (4, 5, 6, 7, 8)
-CELLS = 1024
+PANEL = Panel(32, 32)
+CELLS = PANEL.cells
 REFERENCE_CODECS = {"beam": 16, "multibeam": 16, "kronecker": 62, "dft": 16}
 """With the fewest bits at which each is scored. Kronecker factors need one a row and column."""
 BUNDLED = "bundled"

@@ -14,7 +14,7 @@ import numpy as np
 from .. import __version__
 from ..errors import RisError, explained
 from ..files import atomic_write, check_readable
-from .plan import CELLS, Job, Protocol
+from .plan import CELLS, PANEL, Job, Protocol
 
 VERSION = 1
 MAX_BYTES = 64 << 20
@@ -76,7 +76,7 @@ def from_picture(picture: bytes) -> np.ndarray:
     """Radians (32, 32)."""
     if len(picture) != CELLS:
         raise RisError(f"a picture in the results has {len(picture)} cells, not {CELLS}")
-    return np.frombuffer(picture, np.uint8).reshape(32, 32) * (2 * np.pi / 256)
+    return np.frombuffer(picture, np.uint8).reshape(PANEL.shape) * (2 * np.pi / 256)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from tqdm import tqdm
 
 from ..errors import explained
-from ..training.extra import require
+from ..extras import require
 from .plan import Job
 from .results import Outcome
 

@@ -27,6 +27,17 @@ def choose_device(name: str | None = None) -> torch.device:
     return device
 
 
+def device_name(name: str | None = None) -> str:
+    """The GPU's model, or "cpu", for the device that `choose_device` gives."""
+    device = choose_device(name)
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
+def use_one_thread() -> None:
+    """For jobs side by side, which use cores better than threads within a job do."""
+    torch.set_num_threads(1)
+
+
 class Steps:
     """Adam on batches of `phases` (draws, cells), on the device that holds them.
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from ris_feedback.cli.station_summary import print_summary
+from ris_feedback.link.station_summary import print_summary
 
 from .sdr import sdr_sink, sdr_source
 from .stations import base_station, controller

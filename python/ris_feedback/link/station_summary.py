@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from ..link.scoring import describe
+from .scoring import describe
 
 _COUNTS = {
     "frames": ("sent", "unsent", "superseded", "malformed"),

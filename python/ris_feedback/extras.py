@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ..errors import RisError
+from .errors import RisError
 
 
 def require(extra: str, *modules: str) -> None:
