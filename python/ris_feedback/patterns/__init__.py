@@ -1,6 +1,5 @@
 """Patterns as users store, make and look at them."""
 
-from .files import TEXT_SUFFIXES, PatternFile, open_patterns
-from .values import as_pattern
+from .files import PatternFile, open_patterns
 
-__all__ = ["TEXT_SUFFIXES", "PatternFile", "as_pattern", "open_patterns"]
+__all__ = ["PatternFile", "open_patterns"]

@@ -81,7 +81,7 @@ class SocketSource(MessageSource):
 
     def pdu_of(self, message: bytes) -> Pdu | None:
         """None drops the message."""
-        return Pdu.of(message)
+        raise NotImplementedError
 
     def _arrivals(self) -> Iterator[Pdu | None]:
         while True:
