@@ -54,7 +54,7 @@ templates:
 documentation: |-
   Reads cascaded channels from a file.
 
-  File: a SimRIS .mat in either layout, or a .npy or .npz of shape (count, rows, cols).
+  File: a SimRIS .mat in either layout, or a .npy or .npz of shape (count, rows, cols). Real values, or a text file, are read as patterns.
   Panel: a RIS Panel variable, which the file must fit.
   Repeat: otherwise the flowgraph ends after the last channel.
   Rate (1/s): 0 goes as fast as the blocks downstream and drops nothing. Any other rate is live: a slow block takes each user's newest update.

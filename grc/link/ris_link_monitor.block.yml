@@ -35,7 +35,7 @@ documentation: |-
   Scores a simulation by matching applied patterns with the channels that they were made for. A lost update scores the pattern that the panel still holds.
 
   Codec: a RIS Codec variable.
-  Transmit SNR (dB): the user's transmit power over the noise power, for the achievable rate.
+  Transmit SNR (dB): the base station's transmit power over the user's noise power, for the achievable rate.
   Print summary: efficiency, bits, NMSE, rate and frame counts, when the flowgraph ends.
 
   sent: from the Index Packer.

@@ -70,7 +70,9 @@ def add_codec_options(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_MODEL,
         help="a name from `ris-feedback info`, or a model file (default: %(default)s)",
     )
-    group.add_argument("--bits", type=int, help="most payload bits of a message (default: 64)")
+    group.add_argument(
+        "--bits", type=int, help="most payload bits of a message (default: the model's own)"
+    )
     group.add_argument(
         "--loss-db", type=float, help="make each message as short as this loss of power allows"
     )
