@@ -7,7 +7,9 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, ris
 from gnuradio.ris import keys
-from gnuradio.ris.block import DONE, MAX_BACKLOG, SYSTEM, WINDOW
+from gnuradio.ris.block import DONE, MAX_BACKLOG, SYSTEM
+from gnuradio.ris.outlet import WINDOW
+from gnuradio.ris.source import MessageSource
 from support import PATIENCE, Collector, run_block
 
 from ris_feedback.channel import draw_channels, preset
@@ -244,3 +246,44 @@ def test_locking_and_unlocking_loses_nothing():
     graph.unlock()
     graph.wait()
     assert (graph.summary()["applied"], graph.summary()["abandoned"]) == (4000, 0)
+
+
+def test_a_lone_pdu_crosses_idle_blocks_on_one_thread():
+    threads = []
+
+    class Traced(ris.kb_decoder):
+        def convert(self, pdus):
+            threads.append(threading.get_ident())
+            super().convert(pdus)
+
+    class Head(ris.kbae_encoder):
+        def convert(self, pdus):
+            threads.append(threading.get_ident())
+            super().convert(pdus)
+
+    graph, chain = gr.top_block(), [Head(CODEC), Traced(CODEC), Collector()]
+    ris.connect_chain(graph, *chain)
+    graph.start()
+    chain[0]._post(pmt.intern("in"), ris.Pdu.of(np.zeros(16, np.float32)).message())
+    chain[-1].wait_until(len)
+    chain[0]._post(SYSTEM, DONE)
+    graph.wait()
+    assert threads == [threads[0]] * 2
+
+
+def test_lone_pdus_and_bursts_in_any_mix_arrive_in_order():
+    rng, end = np.random.default_rng(0), Collector()
+
+    def pdus():
+        for draw in range(4000):
+            yield ris.Pdu.of(np.ones(16, np.complex64)).set(keys.DRAW, draw)
+            if rng.random() < 0.3:  # Let the chain catch up, fully or nearly.
+                arrived = draw + 1 - rng.integers(4)
+                end.wait_until(lambda pdus, arrived=arrived: len(pdus) >= arrived)
+
+    graph = gr.top_block()
+    chain = [MessageSource(pdus()), ris.channel_to_phase("4x4"), ris.kbae_encoder(CODEC)]
+    chain += [ris.kb_decoder(CODEC), end]
+    ris.connect_chain(graph, *chain)
+    graph.run()
+    assert [pdu.get(keys.DRAW, int) for pdu in end.pdus] == list(range(4000))

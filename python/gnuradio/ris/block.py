@@ -1,12 +1,8 @@
 """The base of every message block: ports, errors, counters, flow control and shutdown.
 
-GNU Radio's message queues have no limit, so two rules keep them short:
-
-- A block waits to publish while a Python block that it feeds has WINDOW messages queued. That
-  reaches back to the source hop by hop, and needs no word from beyond a transmitter.
-- A PDU marked `live` never waits. Instead, a newer one of the same user supersedes it.
-
-Sources of other modules do not wait, so past MAX_BACKLOG any PDU can be superseded.
+GNU Radio's message queues have no limit. An `Outlet` keeps them short by waiting. A PDU marked
+`live` never waits; a newer one of the same user supersedes it instead. Sources of other modules do
+not wait either, so past MAX_BACKLOG any PDU can be superseded.
 """
 
 import itertools
@@ -22,11 +18,11 @@ from gnuradio import gr
 from ris_feedback.errors import RisError
 
 from . import topology
+from .outlet import Outlet
 from .pdu import Pdu, Pmt
 
 log = logging.getLogger("gnuradio.ris")
 
-WINDOW = 64
 MAX_BACKLOG = 8192
 SYSTEM = pmt.intern("system")
 DONE = pmt.cons(pmt.intern("done"), pmt.from_long(1))
@@ -43,6 +39,11 @@ class MessageBlock(gr.basic_block):
 
     supersedes = True
     """Whether PDUs may be skipped: live ones for newer ones, and all once the graph is stopped."""
+    runs_on_any_thread = False
+    """Whether the block before this one may run its handler, when both are otherwise idle.
+
+    Waking a thread takes longer than most handlers do, so this halves a quiet link's latency.
+    """
 
     def __init__(
         self,
@@ -56,19 +57,20 @@ class MessageBlock(gr.basic_block):
         self.last_error: str | None = None
         self.stopping = threading.Event()
         """Set once the flowgraph is stopped or this block is done. Long waits watch it."""
+        self.room = threading.Event()
+        """Set whenever an input has been emptied."""
         self._inputs = dict(inputs)
         self._has_stream_input = in_sig is not None
-        self._ports = {name: pmt.intern(name) for name in (*inputs, *outputs)}
-        self._targets: dict[str, list[topology.Edge]] = {name: [] for name in outputs}
-        self._subscribed: set[str] = set()
+        self._ports = {name: pmt.intern(name) for name in inputs}
+        self._outlets = {name: Outlet(self, name) for name in outputs}
+        self._handling = threading.Lock()
+        self._thread_with_lone_pdu: int | None = None
+        self._last_taken = dict.fromkeys(inputs, pmt.PMT_NIL)
         self._incoming: set[topology.Edge] = set()
         self._running_feeders: set[MessageBlock] = set()
         self._unhandled: dict[str, list[Pdu]] = {name: [] for name in inputs}
         self._dones = 0
-        self._room = threading.Event()
         self._warnings: Counter[str] = Counter()
-        for name in outputs:
-            self.gateway.message_port_register_out(self._ports[name])
         for name in inputs:
             self._register_input(name)
         self.set_msg_handler(SYSTEM, self._on_system)
@@ -77,16 +79,11 @@ class MessageBlock(gr.basic_block):
     # For subclasses.
 
     def publish(self, pdu: Pdu, port: str = "out") -> None:
-        for _, _, target, target_port in self._targets[port]:
-            if not isinstance(target, MessageBlock):
-                self._wait_for_foreign(target, target_port, pdu)
-            elif target.backlog(target_port) >= WINDOW and not (target.supersedes and pdu.live):
-                self._wait_for_room(target, target_port)
-        self.gateway.message_port_pub(self._ports[port], pdu.message())
+        self._outlets[port].send(pdu, self._thread_with_lone_pdu == threading.get_ident())
 
     def is_connected(self, port: str) -> bool:
         """Whether anything listens to an output port of the running block."""
-        return port in self._subscribed
+        return self._outlets[port].is_connected
 
     def backlog(self, port: str) -> int:
         """Messages that wait at an input port."""
@@ -109,13 +106,35 @@ class MessageBlock(gr.basic_block):
         take, symbol = self.gateway.delete_head_nowait, self._ports[port]
         messages = [] if first is None else [first]
         messages += [take(symbol) for _ in range(self.gateway.nmsgs(symbol))]
-        if not self._room.is_set():
-            self._room.set()
+        if not self.room.is_set():
+            self.room.set()
+        if messages:
+            self._last_taken[port] = messages[-1]
         self.counters["received"] += len(messages)
         if resumed := self._unhandled[port]:
             self._unhandled[port] = []
             self.counters["abandoned"] -= len(resumed)
-        self.handle(port, self._current(port, resumed + messages))
+        self._handle_run(port, self._current(port, resumed + messages), len(messages) == 1)
+
+    def take_over(self, port: str, pdu: Pdu, after: Pmt) -> bool:
+        """Handle `pdu` on the caller's thread, if idle and past its last queued message `after`."""
+        if not (self.runs_on_any_thread and self._handling.acquire(blocking=False)):
+            return False
+        try:
+            in_order = after is None or pmt.eq(after, self._last_taken[port])
+            if not in_order or self._unhandled[port] or self.stopping.is_set():
+                return False
+            self.counters["received"] += 1
+            self._handle_run(port, [pdu], lone=True)
+            self._guarded(self.caught_up)
+            return True
+        finally:
+            self._handling.release()
+
+    def _handle_run(self, port: str, pdus: list[Pdu], lone: bool) -> None:
+        self._thread_with_lone_pdu = threading.get_ident() if lone else None
+        self.handle(port, pdus)
+        self._thread_with_lone_pdu = None
 
     def handle(self, port: str, pdus: list[Pdu]) -> None:
         handler = self._inputs[port]
@@ -143,23 +162,19 @@ class MessageBlock(gr.basic_block):
     def start(self) -> bool:
         self.stopping.clear()
         self._dones = 0
-        self._subscribed = {
-            port for port in self._targets if topology.subscribers(self, self._ports[port])
-        }
-        for port in self._targets:
-            edges = topology.edges_from(self, port)
-            self._targets[port] = [edge for edge in edges if edge.target is not self]
-            for edge in self._targets[port]:
-                if isinstance(edge.target, MessageBlock):
-                    edge.target.stopping.clear()
-                    edge.target._incoming.add(edge)
+        for outlet in self._outlets.values():
+            outlet.find_targets()
+        for edge in self._edges_to_ours():
+            edge.target.stopping.clear()
+            edge.target._incoming.add(edge)
         for target in self._followers():
             target._running_feeders.add(self)
         return True
 
     def stop(self) -> bool:
         self._interrupt()
-        self._incoming.clear()
+        with self._handling:  # Another block's thread may still be in a handler.
+            self._incoming.clear()
         return True
 
     def _interrupt(self) -> None:
@@ -171,7 +186,7 @@ class MessageBlock(gr.basic_block):
 
     def _end(self) -> None:
         self.stopping.set()
-        self._room.set()
+        self.room.set()
         for target in self._followers():
             target._running_feeders.discard(self)
 
@@ -179,10 +194,11 @@ class MessageBlock(gr.basic_block):
         """GNU Radio would end the block at the first done, and drop what is still queued."""
         self._dones += 1
         if self.is_done() and not self.stopping.is_set():
-            for port in self._inputs:
-                self.drain(port)
-            self._guarded(self.finish)
-            self._end()
+            with self._handling:
+                for port in self._inputs:
+                    self.drain(port)
+                self._guarded(self.finish)
+                self._end()
             self.gateway.system_handler(message)
 
     def is_done(self) -> bool:
@@ -191,15 +207,17 @@ class MessageBlock(gr.basic_block):
 
     def _followers(self) -> list["MessageBlock"]:
         """Blocks that stop with this one. A stream's end looks like a stop, so it has none."""
-        if self._has_stream_input:
-            return []
-        targets = (edge.target for edges in self._targets.values() for edge in edges)
-        return [target for target in targets if isinstance(target, MessageBlock)]
+        return [] if self._has_stream_input else [edge.target for edge in self._edges_to_ours()]
+
+    def _edges_to_ours(self) -> list[topology.Edge]:
+        edges = (edge for outlet in self._outlets.values() for edge in outlet.edges)
+        return [edge for edge in edges if edge.ends_at_ours]
 
     def _register_input(self, port: str) -> None:
         def on_message(message: Pmt) -> None:
-            self.drain(port, message)
-            self._guarded(self.caught_up)
+            with self._handling:
+                self.drain(port, message)
+                self._guarded(self.caught_up)
 
         # GNU Radio looks a handler up on the block, by its name.
         on_message.__name__ = f"_on_message_{port}"
@@ -228,18 +246,6 @@ class MessageBlock(gr.basic_block):
             except Exception as error:
                 self._refuse(error)
         return current[::-1]
-
-    def _wait_for_room(self, target: "MessageBlock", port: str) -> None:
-        while not (self.stopping.is_set() or target.stopping.is_set()):
-            target._room.clear()
-            if target.backlog(port) < WINDOW:
-                return
-            target._room.wait(0.05)
-
-    def _wait_for_foreign(self, target: gr.basic_block, port: str, pdu: Pdu) -> None:
-        while target.gateway.nmsgs(pmt.intern(port)) >= WINDOW and not pdu.live:
-            if target.gateway.finished() or self.stopping.wait(0.001):
-                return
 
     def _guarded(self, step: Callable[[], None]) -> None:
         try:

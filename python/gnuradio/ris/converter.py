@@ -15,6 +15,8 @@ class Converter(MessageBlock):
     those hand-offs cost more than the arithmetic. A batch needs no more calls than one PDU.
     """
 
+    runs_on_any_thread = True
+
     def __init__(self, outputs: tuple[str, ...] = ("out",)) -> None:
         super().__init__({"in": lambda pdu: self.convert([pdu])}, outputs)
 

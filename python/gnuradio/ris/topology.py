@@ -22,6 +22,7 @@ class Edge(NamedTuple):
     source_port: str
     target: Any
     port: str
+    ends_at_ours: bool
 
 
 def register(block: Any) -> None:
@@ -50,7 +51,7 @@ def edges_from(block: Any, port: str) -> list[Edge]:
             target = next((found for found in _python_blocks() if found.alias() == alias), None)
             if target is None or target_port not in map(str, target.msg_handlers):
                 continue
-            edges.append(Edge(source, source_port, target, target_port))
+            edges.append(Edge(source, source_port, target, target_port, target in _ours))
             if target not in _ours and target not in passed:
                 passed.add(target)
                 outputs = pmt.to_python(target.gateway.message_ports_out())

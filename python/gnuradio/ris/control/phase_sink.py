@@ -26,6 +26,8 @@ class phase_sink(MessageBlock):
     See `Feeder` for the counters.
     """
 
+    runs_on_any_thread = True
+
     def __init__(
         self,
         panel: Panel | str = "32x32",

@@ -14,6 +14,7 @@ class bit_unpacker(MessageBlock):
     Nothing comes out for the frames counted as `damaged`, `stale` or `unknown_switch`.
     """
 
+    runs_on_any_thread = True
     supersedes = False  # A frame's user is not known until it has passed its check.
 
     def __init__(self, frame_format: FrameFormat) -> None:

@@ -18,6 +18,8 @@ class index_packer(MessageBlock):
     again. Port `sent` gives each payload with its metadata and `sequence`, for a link monitor.
     """
 
+    runs_on_any_thread = True
+
     def __init__(self, frame_format: FrameFormat, first_sequence: int | None = None) -> None:
         self.frame_format = frame_format
         self._sender = Sender(frame_format, first_sequence)

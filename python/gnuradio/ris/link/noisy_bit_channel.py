@@ -11,6 +11,7 @@ from ..pdu import Pdu
 class noisy_bit_channel(MessageBlock):
     """u8 frames in and out. Counts the frames that it has `dropped` and `corrupted`."""
 
+    runs_on_any_thread = True
     supersedes = False
 
     def __init__(self, ber: float = 0.0, frame_loss: float = 0.0, seed: int = 0) -> None:
