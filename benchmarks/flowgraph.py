@@ -13,8 +13,11 @@ from gnuradio.ris.source import MessageSource
 
 from ris_feedback.channel import Channels
 
+FEW = 10
 BASELINE = "baseline"
 IDLE_SECONDS = 0.002
+START_SECONDS = 0.05
+"""For all threads to start. Caches go cold meanwhile, as in any pause of that length."""
 
 
 def our_blocks(model: str, panel: ris.Panel, on_applied: Callable[[], None]) -> list:
@@ -35,9 +38,12 @@ def our_blocks(model: str, panel: ris.Panel, on_applied: Callable[[], None]) -> 
 
 
 def time_chain(
-    model: str, panel: ris.Panel, channels: Channels, one_at_a_time: bool
+    model: str, panel: ris.Panel, channels: Channels, pause: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """When each channel was published and when its phases were applied, in seconds."""
+    """When each channel was published and when its phases were applied, in seconds.
+
+    With a `pause`, each channel goes that long after the last one was applied.
+    """
     pdus = [
         ris.Pdu.of(cascaded).set(keys.USER, 0).set(keys.DRAW, draw)
         for draw, cascaded in enumerate(channels.cascaded)
@@ -50,17 +56,17 @@ def time_chain(
         applied.append(time.perf_counter())
         if len(applied) == len(pdus):
             finished.set()
-        if one_at_a_time:
+        if pause:
             caught_up.release()
 
     def supply() -> Iterator[ris.Pdu]:
-        time.sleep(0.05)  # Until all threads have started.
+        time.sleep(START_SECONDS)
         for pdu in pdus:
             published.append(time.perf_counter())
             yield pdu
-            if one_at_a_time:
+            if pause:
                 caught_up.acquire()
-                time.sleep(IDLE_SECONDS)
+                time.sleep(pause)
         finished.wait()
 
     chain = [MessageSource(supply())]
@@ -77,16 +83,19 @@ def time_chain(
 
 def throughput(model: str, panel: ris.Panel, channels: Channels) -> float:
     """Messages a second."""
-    published, applied = time_chain(model, panel, channels, one_at_a_time=False)
+    published, applied = time_chain(model, panel, channels, None)
     return len(applied) / (applied[-1] - published[0])
 
 
 def latency(model: str, panel: ris.Panel, channels: Channels) -> dict[str, float]:
     """Microseconds through an idle flowgraph."""
-    published, applied = time_chain(model, panel, channels, one_at_a_time=True)
+    published, applied = time_chain(model, panel, channels, IDLE_SECONDS)
     delays = 1e6 * (applied - published)
+    published, applied = time_chain(model, panel, channels[:FEW], START_SECONDS)
+    rested = 1e6 * (applied - published)
     return {
         "median": statistics.median(delays),
         "99th percentile": float(np.percentile(delays, 99)),
-        "first": delays[0],
+        "first message": rested[0],
+        "later ones after as long a pause": statistics.median(rested[1:]),
     }

@@ -18,6 +18,7 @@ from pathlib import Path
 import flowgraph
 import numpy as np
 from baseline import EagerPsfnet, looped_draw
+from flowgraph import FEW
 
 from ris_feedback.channel import Channels, draw_channels, preset
 from ris_feedback.codecs import load_codec
@@ -25,7 +26,6 @@ from ris_feedback.panel import Panel
 
 SEED = 20_270
 MANY = {16: 8000, 32: 4000, 128: 200}
-FEW = 10
 COMMAND = (sys.executable, "-m", "ris_feedback")
 
 Row = tuple[str, str, float, float | None]

@@ -98,6 +98,13 @@ class Pdu:
             raise RisError("expected a PDU: a pair of a dictionary and a uniform vector")
         return cls(pmt.car(message), pmt.cdr(message))
 
+    @classmethod
+    def of_control(cls, message: Pmt, key: Pmt) -> "Pdu":
+        """A PDU as it is. A bare value, or Companion's (name . value), goes under `key`."""
+        if pmt.is_pdu(message):
+            return cls.parse(message)
+        return cls.of(b"").set(key, pmt.cdr(message) if pmt.is_pair(message) else message)
+
     def message(self) -> Pmt:
         return pmt.cons(self.meta, self.vector)
 

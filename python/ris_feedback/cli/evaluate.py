@@ -6,8 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..codecs import Budget, Codec, codec_names, load_codec
-from ..codecs.model_file import bundled_models, load_model
+from ..codecs import Budget, Codec, codec_names, is_classical, load_codec
+from ..codecs.model_file import load_model
 from ..errors import RisError
 from ..evaluation import Score, add_round_trip
 from ..figures import check_picture_path, efficiency_figure, save_figure
@@ -97,7 +97,7 @@ def _variants(name: str, panel: Panel, args: argparse.Namespace) -> list[Codec]:
 
 
 def _was_trained_on(name: str, supply: ChannelSupply, seed: int) -> bool:
-    if name in codec_names() and name not in bundled_models():
+    if is_classical(name):
         return False
     training = load_model(name).training
     same_draws = supply.scenario is None or training.get("seed") == seed

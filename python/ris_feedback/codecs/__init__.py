@@ -11,7 +11,15 @@ from ..panel_description import load_panel
 from .base import Budget, Codec
 from .model_file import Model, bundled_models, load_model
 
-__all__ = ["DEFAULT_MODEL", "Budget", "Codec", "codec_for", "codec_names", "load_codec"]
+__all__ = [
+    "DEFAULT_MODEL",
+    "Budget",
+    "Codec",
+    "codec_for",
+    "codec_names",
+    "is_classical",
+    "load_codec",
+]
 
 DEFAULT_MODEL = "beam"
 
@@ -28,6 +36,11 @@ _CLASSICAL = {
 def codec_names() -> list[str]:
     """The bundled models and the codecs that need none."""
     return bundled_models() + list(_CLASSICAL)
+
+
+def is_classical(name: str) -> bool:
+    """Whether `name` is a codec that has no model file."""
+    return name in _CLASSICAL
 
 
 def load_codec(

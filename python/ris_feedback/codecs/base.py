@@ -40,6 +40,13 @@ class Budget:
         """Each message has its own length, of which `bits` is the most."""
         return self.loss_db is not None or self.bit_price is not None
 
+    def check_fixed(self, least: int) -> None:
+        """Refuse what a codec cannot honour whose messages all have `least` bits or more."""
+        if self.length_is_free:
+            raise RisError("this codec's messages have a fixed length, so it takes only bits")
+        if self.bits is not None and self.bits < least:
+            raise RisError(f"this codec needs {least} bits, but the budget is {self.bits}")
+
 
 class Codec(ABC):
     """phases → encode → indexes → pack → payload → unpack → indexes → decode → pattern.
@@ -123,10 +130,7 @@ class FixedWidthCodec(Codec):
 
     def __init__(self, panel: Panel, budget: Budget, count: int, width: int) -> None:
         super().__init__(panel, budget, count * width)
-        if budget.length_is_free:
-            raise RisError("this codec's messages have a fixed length, so it takes only bits")
-        if budget.bits is not None and budget.bits < self.bits:
-            raise RisError(f"this codec needs {self.bits} bits, but the budget is {budget.bits}")
+        budget.check_fixed(self.bits)
         self.count = count
         self.width = width
         self._place_values = 1 << np.arange(width - 1, -1, -1, dtype=np.int32)

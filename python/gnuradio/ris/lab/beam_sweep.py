@@ -71,10 +71,7 @@ class beam_sweep(MessageSource):
         super().__init__(self._proposals(), 0, inputs, ("out", "best"))
 
     def parse(self, port: str, message: Pmt) -> Pdu:
-        if pmt.is_pdu(message):
-            return Pdu.parse(message)
-        # Companion's controls and probes send (name . value).
-        return Pdu.of(b"").set(keys.POWER_DB, pmt.cdr(message) if pmt.is_pair(message) else message)
+        return Pdu.of_control(message, keys.POWER_DB)
 
     def _on_power(self, pdu: Pdu) -> None:
         power_db, draw = check_power(_power_db(pdu)), pdu.get(keys.DRAW, int)

@@ -1,7 +1,6 @@
 """Indexes to frames."""
 
 import numpy as np
-import pmt
 
 from ris_feedback.link.endpoints import Sender
 from ris_feedback.link.frames import FrameFormat
@@ -27,11 +26,7 @@ class index_packer(MessageBlock):
         super().__init__({"in": self._pack, "switch": self._switch}, ("out", "sent"))
 
     def parse(self, port: str, message: Pmt) -> Pdu:
-        if port == "switch" and not pmt.is_pdu(message):
-            # Companion's controls send (name . value).
-            user = pmt.cdr(message) if pmt.is_pair(message) else message
-            return Pdu.of(b"").set(keys.USER, user)
-        return Pdu.parse(message)
+        return Pdu.of_control(message, keys.USER) if port == "switch" else Pdu.parse(message)
 
     def _pack(self, pdu: Pdu) -> None:
         user, payload = pdu.user, self.frame_format.codec.pack(pdu.array(np.int32))

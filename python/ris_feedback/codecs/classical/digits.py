@@ -24,10 +24,7 @@ def bits_for(combinations: int) -> int:
 
 
 def fixed_budget(budget: Budget, default: int, least: int) -> int:
-    if budget.length_is_free:
-        raise RisError("this codec's messages have a fixed length, so it takes only bits")
-    if budget.bits is not None and budget.bits < least:
-        raise RisError(f"this codec needs {least} bits, but the budget is {budget.bits}")
+    budget.check_fixed(least)
     return min(budget.bits or max(default, least), _MOST_BITS)
 
 
