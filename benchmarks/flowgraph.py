@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pmt
 from baseline import usual_blocks
 from gnuradio import gr, ris
 from gnuradio.ris import keys
@@ -17,7 +18,14 @@ FEW = 10
 BASELINE = "baseline"
 IDLE_SECONDS = 0.002
 START_SECONDS = 0.05
-"""For all threads to start. Caches go cold meanwhile, as in any pause of that length."""
+"""For all threads to settle. Caches go cold meanwhile, as in any pause of that length."""
+
+
+class unpaced_source(MessageSource):
+    """Spares the baseline the cost of our flow control."""
+
+    def publish(self, pdu: ris.Pdu, port: str = "out") -> None:
+        self.message_port_pub(pmt.intern(port), pdu.message())
 
 
 def our_blocks(model: str, panel: ris.Panel, on_applied: Callable[[], None]) -> list:
@@ -50,7 +58,7 @@ def time_chain(
     ]
     published: list[float] = []
     applied: list[float] = []
-    caught_up, finished = threading.Semaphore(0), threading.Event()
+    caught_up, started, finished = threading.Semaphore(0), threading.Event(), threading.Event()
 
     def on_applied() -> None:
         applied.append(time.perf_counter())
@@ -60,6 +68,7 @@ def time_chain(
             caught_up.release()
 
     def supply() -> Iterator[ris.Pdu]:
+        started.wait()
         time.sleep(START_SECONDS)
         for pdu in pdus:
             published.append(time.perf_counter())
@@ -69,7 +78,7 @@ def time_chain(
                 time.sleep(pause)
         finished.wait()
 
-    chain = [MessageSource(supply())]
+    chain = [(unpaced_source if model == BASELINE else MessageSource)(supply())]
     chain += (
         usual_blocks(panel, on_applied)
         if model == BASELINE
@@ -77,7 +86,9 @@ def time_chain(
     )
     graph = gr.top_block()
     ris.connect_chain(graph, *chain)
-    graph.run()
+    graph.start()
+    started.set()
+    graph.wait()
     return np.array(published), np.array(applied)
 
 
