@@ -8,7 +8,8 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, ris
 from gnuradio.ris import keys
-from gnuradio.ris.block import DONE, SYSTEM, WINDOW
+from gnuradio.ris.block import DONE, SYSTEM
+from gnuradio.ris.outlet import WINDOW
 from gnuradio.ris.source import MessageSource
 from support import Collector
 
