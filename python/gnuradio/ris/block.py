@@ -150,10 +150,11 @@ class MessageBlock(gr.basic_block):
 
     def warn(self, text: str, topic: str | None = None) -> None:
         """Log the 1st, 10th, 100th… warning on a topic, so that a fault cannot flood the log."""
-        if len(self._warnings) >= 100 and (topic or text) not in self._warnings:
+        topic = topic or text
+        if len(self._warnings) >= 100 and topic not in self._warnings:
             topic = "other"
-        self._warnings[topic or text] += 1
-        times = self._warnings[topic or text]
+        self._warnings[topic] += 1
+        times = self._warnings[topic]
         if str(times).rstrip("0") == "1":
             log.warning("%s: %s%s", self.name(), text, f" ({times} times)" if times > 1 else "")
 

@@ -31,7 +31,7 @@ class index_packer(MessageBlock):
     def _pack(self, pdu: Pdu) -> None:
         user, payload = pdu.user, self.frame_format.codec.pack(pdu.array(np.int32))
         sequence, frame = self._sender.update(user, payload)
-        self._last_sent[user] = Pdu.of(payload, pdu.meta) if self.is_connected("sent") else pdu
+        self._last_sent[user] = Pdu.of(payload, pdu.meta)
         self._send(self._last_sent[user], sequence, frame)
 
     def _switch(self, pdu: Pdu) -> None:
