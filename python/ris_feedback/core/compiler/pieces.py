@@ -59,8 +59,13 @@ class _PieceLibrary(codegen.JITCodeLibrary):
 
     def _get_module_for_linking(self) -> binding.ModuleRef:
         module = self._own_module().clone()
+        entries = {function.name for function in module.functions if not function.is_declaration}
         for callee in reversed(self._callees):  # The linker takes only what is called so far.
             module.link_in(callee._own_module(), preserve=True)
+        # LLVM drops unused arguments, such as most fields of a tuple, only from internal functions.
+        for function in module.functions:
+            if not (function.is_declaration or function.name in entries):
+                function.linkage = binding.Linkage.internal
         return module
 
     def _own_module(self) -> binding.ModuleRef:
