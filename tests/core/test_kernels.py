@@ -64,6 +64,59 @@ def test_calls_take_keywords_and_defaults_and_divide_as_numpy_does():
     assert _last_line(1) == np.inf
 
 
+def _common_operations(grid, turns, row, col, flag):
+    if flag:
+        late = grid[row, col] ** 2  # Set on one path only.
+    grid[col, -1] = row
+    turns[np.uint8(1)] *= turns[row] * grid[0, col]
+    total, newest = 0.0, 1.5
+    for index in range(grid.shape[1]):
+        older = newest
+        newest = grid[-1, index] - older
+        total += min(older, row) - max(col, newest) + int(newest) ** 2
+    return total + (late if flag else 0), turns[1] * turns[-1]
+
+
+_OPERATIONS = kernel(_common_operations), kernel(standalone=True)(_common_operations)
+
+
+@pytest.mark.parametrize("compiled", _OPERATIONS)
+def test_operations_that_we_lower_ourselves_mean_what_they_do_in_python(compiled):
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        grid, turns = rng.normal(0, 9, (4, 4)), rng.normal(size=8).view(complex)
+        numbers = *rng.integers(-4, 4, 2).tolist(), bool(rng.integers(2))
+        copies = grid.copy(), turns.copy()
+        expected = _common_operations(*copies, *numbers)
+        assert compiled(grid, turns, *numbers) == pytest.approx(expected)
+        assert np.array_equal(grid, copies[0])
+        assert np.allclose(turns, copies[1])
+
+
+def test_a_strided_array_is_indexed_by_its_strides():
+    whole, turns = np.arange(64.0).reshape(8, 8), np.arange(8) + 1j
+    copies = whole.copy(), turns.copy()
+    expected = _common_operations(copies[0][::2, ::-2], copies[1][::2], -2, 3, True)
+    assert _OPERATIONS[0](whole[::2, ::-2], turns[::2], -2, 3, True) == pytest.approx(expected)
+    assert np.array_equal(whole, copies[0])
+
+
+def test_compiling_leaves_numba_as_it_was_and_loads_no_scipy_algebra(tmp_path):
+    script = """
+import gc, sys, numba, numpy as np
+from ris_feedback.core.kernels import kernel
+
+def state():
+    return gc.get_threshold(), numba.types.Function.get_call_type
+
+before = state()
+print(kernel(lambda x: max(x, 2))(3), state() == before, "scipy.linalg" in sys.modules)
+print(numba.njit(lambda x: np.dot(x, x) + np.correlate(x, x)[0])(np.ones(3)))
+"""
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python("-c", script, env=settings).stdout.split() == ["3", "True", "False", "6.0"]
+
+
 class _Ramp(NamedTuple):
     start: float
     steps: np.ndarray

@@ -66,7 +66,7 @@ def _to_baseband(samples: Samples, first: int, frequency: float, room: Floats) -
     mean, power = 0j, 1e-70
     for n in range(len(present)):
         mean += present[n]
-    mean /= len(present)
+    mean *= 1 / len(present)
     for n in range(len(present)):
         power += (present[n] - mean).real ** 2 + (present[n] - mean).imag ** 2
     turn = np.sqrt(len(present) / power) * rotation(-frequency * first)

@@ -6,6 +6,8 @@
     backend     Runs any other kernel through numba
     pieces      Compiles the functions that a kernel calls
     library     Compiles a standalone kernel
+    shortcuts   Makes numba find types sooner
+    lowering    Makes numba write less LLVM code
 
-Only the last three load numba, and all that leans on its private behaviour is in them.
+Only the last five load numba, and all that leans on its private behaviour is in them.
 """

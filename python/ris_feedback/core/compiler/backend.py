@@ -4,7 +4,6 @@
 # mypy: disable-error-code="attr-defined, assignment, misc, call-overload"
 
 import functools
-import gc
 import importlib
 import inspect
 import pickle
@@ -25,10 +24,8 @@ from numba.core.typing import Signature, templates
 from ..kernels import RECIPES, KernelRecipe
 from . import cache
 from .digest import compiler_digest, digest_of, reached_from
-from .pieces import Types, compiled_piece
-
-_RARE_COLLECTIONS = 20_000, 1_000_000
-"""Thresholds for the garbage collector, which otherwise takes an eighth of a compile."""
+from .pieces import Pipeline, compiled_piece
+from .shortcuts import Types, shortcuts
 
 
 def runnable(recipe: KernelRecipe) -> Callable[..., object]:
@@ -47,7 +44,7 @@ def runnable(recipe: KernelRecipe) -> Callable[..., object]:
 def _dispatcher(recipe: KernelRecipe) -> CPUDispatcher:
     options = {"nopython": True, "nogil": recipe.nogil, "no_cfunc_wrapper": True}
     options = options | {"fastmath": recipe.fastmath, "error_model": "numpy"}
-    dispatcher = CPUDispatcher(recipe.source, targetoptions=options)
+    dispatcher = CPUDispatcher(recipe.source, targetoptions=options, pipeline_class=Pipeline)
     dispatcher._cache = _Cache(recipe)
     dispatcher._compiler.compile = compiling(recipe)(dispatcher._compiler.compile)
     return dispatcher
@@ -55,15 +52,11 @@ def _dispatcher(recipe: KernelRecipe) -> CPUDispatcher:
 
 @contextmanager
 def compiling(recipe: KernelRecipe) -> Iterator[None]:
-    """Make a kernel's callees known to numba, and collect garbage less often while it works."""
-    for callee in reached_from(recipe):
-        _introduce(callee)
-    thresholds = gc.get_threshold()
-    gc.set_threshold(*_RARE_COLLECTIONS)
-    try:
+    """Make a kernel's callees known to numba, and take the `shortcuts` while it works."""
+    with shortcuts():
+        for callee in reached_from(recipe):
+            _introduce(callee)
         yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @functools.cache

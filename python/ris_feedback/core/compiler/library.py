@@ -40,7 +40,6 @@ _WRITABLE, _FORMAT, _C_CONTIGUOUS = 0x01, 0x04, 0x38
 def object_code(recipe: KernelRecipe, args: tuple[object, ...]) -> bytes:
     """For arguments of the same types as `args`."""
     target = cpu_target.target_context
-    target.refresh()
     codegen = target.codegen()
     library = codegen.create_library(ENTRY)
     with compiling(recipe), target.push_code_library(library):

@@ -10,12 +10,18 @@ caller, so the work grows with the depth of the calls. A *piece* leaves both to 
 import functools
 
 from llvmlite import binding
-from numba.core import codegen, compiler, compiler_machinery, ir, lowering, typed_passes, types
+from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 
 from ..kernels import KernelRecipe
+from .lowering import LeanLowering
+from .shortcuts import PlainBuiltins, Types
 
-Types = tuple[types.Type, ...]
+_FOR_ALLOCATING_CODE = (
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.InlineInlinables,
+    typed_passes.InlineOverloads,
+)
 
 
 @functools.cache
@@ -26,9 +32,10 @@ def compiled_piece(recipe: KernelRecipe, args: Types, *, allocates: bool) -> com
     flags.nrt, flags.fastmath, flags.error_model = allocates, recipe.fastmath, "numpy"
     flags.no_rewrites = not allocates  # Rewrites serve array expressions, which allocate.
     library = _PieceLibrary(target.codegen(), recipe.source.__name__)
-    return compiler.compile_extra(
-        cpu_target.typing_context, target, recipe.source, args, None, flags, {}, library, _Pipeline
+    piece = compiler.compile_extra(
+        cpu_target.typing_context, target, recipe.source, args, None, flags, {}, library, Pipeline
     )
+    return piece._replace(type_annotation=None, metadata=None)  # They hold all of numba's steps.
 
 
 class _QuickFlags(compiler.Flags):
@@ -75,8 +82,11 @@ class _PieceLibrary(codegen.JITCodeLibrary):
         """Only enough to keep the code small."""
         for function in module.functions:
             if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager(opt=1)
-                passes.run(function, builder)
+                passes = binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_instruction_combine_pass()
+                passes.run(function, self._codegen._pass_builder(opt=1))
 
     def _optimize_final_module(self) -> None:
         pass
@@ -85,40 +95,19 @@ class _PieceLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _BorrowingLower(lowering.Lower):
-    """Counts no references to an argument that is never assigned to, since the caller holds it.
+class Pipeline(compiler.CompilerBase):
+    """numba's passes, with some replaced or left out. Kernels have no `with` to lift."""
 
-    Counting every array of every tuple in every call would take a tenth of the encoder's time.
-    """
-
-    @functools.cached_property
-    def _borrowed(self) -> set[str]:
-        steps = [step for b in self.func_ir.blocks.values() for step in b.find_insts(ir.Assign)]
-        arguments = {step.target.name for step in steps if isinstance(step.value, ir.Arg)}
-        return arguments - {
-            step.target.name for step in steps if not isinstance(step.value, ir.Arg)
-        }
-
-    def lower_inst(self, inst: ir.Stmt) -> None:
-        if isinstance(inst, ir.Del) and inst.value in self._borrowed:
-            return
-        super().lower_inst(inst)
-        if isinstance(inst, ir.Assign) and inst.target.name in self._borrowed:
-            self.decref(self.typeof(inst.target.name), self.loadvar(inst.target.name))
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _BorrowingLowering(typed_passes.NativeLowering):
-    _name = "borrowing_lowering"
-    lowering_class = _BorrowingLower
-
-
-class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[compiler_machinery.PassManager]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        ours = {
+            untyped_passes.WithLifting: PlainBuiltins,
+            typed_passes.NativeLowering: LeanLowering,
+        }
         pipeline.passes = [
-            (_BorrowingLowering if step is typed_passes.NativeLowering else step, description)
+            (ours.get(step, step), description)
             for step, description in pipeline.passes
+            if self.state.flags.nrt or step not in _FOR_ALLOCATING_CODE
         ]
         pipeline.finalize()
         return [pipeline]

@@ -57,7 +57,7 @@ def _fill_claims(claims: np.ndarray, known: Knowledge, parts: Parts, count: int)
 
 @inner
 def _is_on_grid(part: int, term: int) -> bool:
-    return part == 0 and term in (ROW, COL)
+    return part == 0 and ROW <= term <= COL
 
 
 @inner
