@@ -117,6 +117,29 @@ print(numba.njit(lambda x: np.dot(x, x) + np.correlate(x, x)[0])(np.ones(3)))
     assert run_python("-c", script, env=settings).stdout.split() == ["3", "True", "False", "6.0"]
 
 
+def test_kernels_do_not_share_a_callee_that_was_fitted_to_one_of_them(tmp_path):
+    script = f"""
+import numpy as np
+from ris_feedback.core.kernels import inner, kernel
+
+@inner
+def too_long_to_inline(x, step):
+    {"x = np.cos(x + step); " * 30}
+    return x
+
+@inner
+def with_fixed_step(x):
+    return too_long_to_inline(x, 0.5) + too_long_to_inline(-x, 0.5)
+
+def with_any_step(x, step):
+    return too_long_to_inline(x, step) + too_long_to_inline(step, x)
+
+kernel(lambda x: with_fixed_step(x))(1.0)
+assert np.isclose(kernel(with_any_step)(1.0, 2.0), with_any_step(1.0, 2.0))
+"""
+    run_python("-c", script, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+
+
 class _Ramp(NamedTuple):
     start: float
     steps: np.ndarray

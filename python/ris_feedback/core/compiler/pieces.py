@@ -69,10 +69,11 @@ class _PieceLibrary(codegen.JITCodeLibrary):
         entries = {function.name for function in module.functions if not function.is_declaration}
         for callee in reversed(self._callees):  # The linker takes only what is called so far.
             module.link_in(callee._own_module(), preserve=True)
-        # LLVM drops unused arguments, such as most fields of a tuple, only from internal functions.
+        # LLVM drops unused arguments, such as most fields of a tuple, only from private functions.
+        # An internal one would keep its name, and the next kernel would call it with all of them.
         for function in module.functions:
             if not (function.is_declaration or function.name in entries):
-                function.linkage = binding.Linkage.internal
+                function.linkage = binding.Linkage.private
         return module
 
     def _own_module(self) -> binding.ModuleRef:
