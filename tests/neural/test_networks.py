@@ -3,7 +3,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
@@ -56,6 +56,7 @@ def test_exported_model_decodes_as_torch_does_on_an_odd_panel(name, recipe):
     st.integers(1, 40),
     st.integers(1, 3),
 )
+@example(("psfnet", "phasor"), 64, Panel(16, 16), 2, 1)
 def test_quick_training_has_torchs_values_and_gradients(kind, indexes, panel, count, threads):
     network = build_network(Design(kind[0], indexes, 4), panel, RECIPES[kind[1]])
     phases = torch.tensor(random_phases(count, panel.cells))

@@ -1,29 +1,28 @@
-"""PSFNet's convolutions, made quick to train on a CPU.
+"""PSFNet's convolutions, which take a batch or, more quickly, grouped features."""
 
-torch's kernels spread channels over a vector's lanes, and these networks have too few. While they
-train, `Grouping` therefore splits the batch into *groups* of one draw a lane. Grouped features have
-the shape (groups, lanes, channels, rows, cols), and lie in memory as `lane_convolution` takes them.
-"""
-
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
 from ..core.lanes import WIDTH
-from .lane_convolution import BLOCK, Links, convolve, parameter_gradients
+from . import lane_convolution
+from .convolution_plans import plan_for
+from .grouping import Regroup, as_lanes, new_grouped
+from .lane_convolution import Plan
 
 R = TypeVar("R")
-Size = tuple[int, int]
 _THREADS = ThreadPoolExecutor()
+_WIDE = torch.backends.cpu.get_cpu_capability() != "AVX2"
+"""Whether the registers hold many sums of lanes."""
 
 
 class Layers(nn.Sequential):
-    """On grouped features, a convolution takes over the ReLU before it to save a pass."""
+    """On grouped features, a convolution takes over the ReLU after it to save passes."""
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         if features.ndim != 5:
@@ -31,8 +30,8 @@ class Layers(nn.Sequential):
         layers = list(self)
         while layers:
             layer = layers.pop(0)
-            if isinstance(layer, nn.ReLU) and layers and isinstance(layers[0], _RECTIFYING):
-                features = layers.pop(0)(features, rectify=True)
+            if isinstance(layer, _LANE_LAYERS) and layers and isinstance(layers[0], _RELUS):
+                features = layer(features, getattr(layers.pop(0), "negative_slope", 0.0))
             else:
                 features = layer(features)
         return features
@@ -44,15 +43,8 @@ class Grouping(Layers):
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         if not (self.training and features.is_cpu):
             return super().forward(features)
-        count = len(features)
-        filled = nn.functional.pad(features, (0, 0, 0, 0, 0, 0, 0, -count % WIDTH))
-        grouped = lanes_last(filled.unflatten(0, (-1, WIDTH)))
-        return super().forward(grouped).flatten(0, 1)[:count]
-
-
-def lanes_last(grouped: torch.Tensor) -> torch.Tensor:
-    """The same values, laid out as the kernels give theirs. torch is slow on mixed layouts."""
-    return grouped.permute(0, 3, 4, 2, 1).contiguous().permute(0, 4, 3, 1, 2)
+        grouped = Regroup.apply(features, len(features))
+        return Regroup.apply(super().forward(grouped), len(features))
 
 
 class Convolution(nn.Conv2d):
@@ -61,61 +53,23 @@ class Convolution(nn.Conv2d):
     def __init__(self, inputs: int, outputs: int, stride: int, bias: bool = True) -> None:
         super().__init__(inputs, outputs, 2 + stride, stride, padding=1, bias=bias)
 
-    def forward(self, features: torch.Tensor, rectify: bool = False) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, slope: float = 1.0) -> torch.Tensor:
         if features.ndim == 4:
             return super().forward(features)
-        rows, cols = (side // self.stride[0] for side in features.shape[3:])
-        plan = _plan((rows, cols), features.shape[3:], self.stride[0], transposed=False)
-        return _Convolve.apply(features, self.weight, self.bias, plan, rectify)
+        return _Convolve.apply(features, self.weight, self.bias, self.stride[0], False, slope)
 
 
 class Doubling(nn.ConvTranspose2d):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 4, stride=2, padding=1)
 
-    def forward(self, features: torch.Tensor, rectify: bool = False) -> torch.Tensor:  # type: ignore[override]
+    def forward(self, features: torch.Tensor, slope: float = 1.0) -> torch.Tensor:  # type: ignore[override]
         if features.ndim == 4:
             return super().forward(features)
-        rows, cols = features.shape[3:]
-        plan = _plan((rows, cols), (2 * rows, 2 * cols), 2, transposed=True)
-        return _Convolve.apply(features, self.weight.transpose(0, 1), self.bias, plan, rectify)
+        return _Convolve.apply(features, self.weight, self.bias, 2, True, slope)
 
 
-_RECTIFYING = Convolution, Doubling
-
-
-class _Plan(NamedTuple):
-    size: Size
-    """Of the output."""
-    by_output: Links
-    by_input: Links
-    by_tap: Links
-
-
-@cache
-def _plan(coarse: Size, fine: Size, stride: int, transposed: bool) -> _Plan:
-    side = 2 + stride
-    row, col, down, across = np.indices((*coarse, side, side)).reshape(4, -1)
-    fine_row, fine_col = row * stride + down - 1, col * stride + across - 1
-    inside = (fine_row >= 0) & (fine_row < fine[0]) & (fine_col >= 0) & (fine_col < fine[1])
-    cells = [row * coarse[1] + col, fine_row * fine[1] + fine_col]
-    counts = [coarse[0] * coarse[1], fine[0] * fine[1]]
-    if transposed:
-        cells, counts = cells[::-1], counts[::-1]
-    triples = np.stack([*cells, down * side + across], axis=1)[inside]
-
-    def sorted_by(column: int, count: int) -> Links:
-        ordered = triples[triples[:, column].argsort(kind="stable")]
-        starts = np.searchsorted(ordered[:, column], np.arange(count + 1))
-        return Links(starts, np.ascontiguousarray(np.delete(ordered, column, axis=1)))
-
-    return _Plan(fine if transposed else coarse, *map(sorted_by, range(3), [*counts, side**2]))
-
-
-def _as_lanes(grouped: torch.Tensor) -> np.ndarray:
-    """(groups, cells, channels, lanes), which is a view if the lanes are last in memory."""
-    lanes = np.ascontiguousarray(grouped.detach().numpy().transpose(0, 3, 4, 2, 1))
-    return lanes.reshape(len(lanes), -1, *lanes.shape[3:])
+_LANE_LAYERS, _RELUS = (Convolution, Doubling), (nn.ReLU, nn.LeakyReLU)
 
 
 def _in_threads(work: Callable[[slice], R], groups: int) -> list[R]:
@@ -126,29 +80,32 @@ def _in_threads(work: Callable[[slice], R], groups: int) -> list[R]:
     return [work(first), *results]
 
 
-def _blocks(weight: np.ndarray, bias: np.ndarray | float) -> np.ndarray:
-    """What `convolve` takes, for a `weight` (outputs, inputs, side, side)."""
-    outputs = len(weight)
-    rows = np.zeros((-(-outputs // BLOCK) * BLOCK, weight[0].size + 1), np.float32)
-    rows[:outputs, :-1], rows[:outputs, -1] = (
-        weight.transpose(0, 2, 3, 1).reshape(outputs, -1),
-        bias,
-    )
-    return rows.reshape(-1, BLOCK, rows.shape[1]).swapaxes(1, 2).copy()
+def _matrices(weight: torch.Tensor, plan: Plan, to_fine: bool) -> np.ndarray:
+    """What `multiply` takes, for a `weight` (coarse channels, fine channels, side, side)."""
+    (coarse, fine, side, _), taps = weight.shape, plan.taps.columns
+    fold = side // math.isqrt(taps)
+    folded = weight.detach().numpy().reshape(coarse, fine, -1, fold, side // fold, fold)
+    if to_fine:
+        plain = folded.transpose(2, 4, 3, 5, 1, 0).reshape(taps, -1, coarse)
+    else:
+        plain = folded.transpose(2, 4, 0, 3, 5, 1).reshape(taps, coarse, -1)
+    _, outputs, inputs = plain.shape
+    filled = np.zeros((taps, outputs + -outputs % 8, inputs + -inputs % WIDTH), np.float32)
+    filled[:, :outputs, :inputs] = plain
+    return np.ascontiguousarray(filled.reshape(*filled.shape[:2], -1, WIDTH).transpose(2, 0, 1, 3))
 
 
-def _convolved(
-    lanes: np.ndarray, blocks: np.ndarray, links: Links, gate: np.ndarray, shape: Sequence[int]
-) -> torch.Tensor:
-    """Grouped features of `shape`."""
-    out = torch.empty_permuted(shape, (0, 3, 4, 2, 1), dtype=torch.float32)
-    filled = _as_lanes(out)
-    _in_threads(lambda p: convolve(lanes[p], blocks, links, gate[p], filled[p]), len(lanes))
-    return out
+def _weight(matrices: np.ndarray, shape: torch.Size) -> torch.Tensor:
+    """A weight's gradient, from matrices with a row a fine channel."""
+    (coarse, fine, side, _), (_, taps, height, _) = shape, matrices.shape
+    fold = side // math.isqrt(taps)
+    plain = matrices.transpose(0, 3, 1, 2).reshape(-1, taps, height)[:coarse, :, : fold**2 * fine]
+    folded = plain.reshape(coarse, side // fold, -1, fold, fold, fine).transpose(0, 5, 1, 3, 2, 4)
+    return torch.from_numpy(folded.reshape(shape))
 
 
 class _Convolve(torch.autograd.Function):
-    """`weight` is (outputs, inputs, side, side). With `rectify`, an in-place ReLU comes first."""
+    """A convolution, or its transpose if `doubling`, and then a leaky ReLU with `slope` below 0."""
 
     @staticmethod
     def forward(
@@ -156,30 +113,35 @@ class _Convolve(torch.autograd.Function):
         features: torch.Tensor,
         weight: torch.Tensor,
         bias: torch.Tensor | None,
-        plan: _Plan,
-        rectify: bool,
+        stride: int,
+        doubling: bool,
+        slope: float,
     ) -> torch.Tensor:
-        if rectify:
-            features.detach().relu_()
-        context.save_for_backward(features, weight)
-        context.plan, context.rectify = plan, rectify
-        blocks = _blocks(weight.detach().numpy(), 0 if bias is None else bias.detach().numpy())
-        lanes, shape = _as_lanes(features), (*features.shape[:2], len(weight), *plan.size)
-        return _convolved(lanes, blocks, plan.by_output, lanes[:0], shape)
+        (groups, _, _, rows, cols), (coarse, fine, _, _) = features.shape, weight.shape
+        size = (rows * stride, cols * stride) if doubling else (rows, cols)
+        shape = (fine, *size) if doubling else (coarse, rows // stride, cols // stride)
+        plan = plan_for(size, stride, coarse, fine, doubling, _WIDE)
+        out = new_grouped(groups, WIDTH, *shape)
+        biases = np.zeros(out.shape[2], np.float32) if bias is None else bias.detach().numpy()
+        given, made = as_lanes(features), as_lanes(out)
+        layer = plan, _matrices(weight, plan, doubling), biases, slope
+        _in_threads(lambda p: lane_convolution.forward(given[p], made[p], *layer), groups)
+        context.save_for_backward(features, out, weight)
+        context.layer = plan, slope
+        return out
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (features, weight), plan = context.saved_tensors, context.plan
-        lanes, errors = _as_lanes(features), _as_lanes(gradient)
+    def backward(context: Any, of_out: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        features, out, weight = context.saved_tensors
+        plan, slope = context.layer
+        of_features = new_grouped(*features.shape) if context.needs_input_grad[0] else None
+        given, made, errors = as_lanes(features), as_lanes(out), as_lanes(of_out)
+        passed = given[:0] if of_features is None else as_lanes(of_features)
+        layer = plan, _matrices(weight, plan, not plan.doubling), slope
         parts = _in_threads(
-            lambda p: parameter_gradients(lanes[p], errors[p], plan.by_tap), len(lanes)
+            lambda p: lane_convolution.backward(given[p], made[p], errors[p], passed[p], *layer),
+            len(given),
         )
-        taps, biases = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
-        of_weight = torch.from_numpy(taps.transpose(1, 2, 0).reshape(weight.shape))
-        of_bias = torch.from_numpy(biases) if context.needs_input_grad[2] else None
-        of_features = None
-        if context.needs_input_grad[0]:
-            adjoint = _blocks(weight.detach().numpy().swapaxes(0, 1), 0)
-            gate = lanes if context.rectify else lanes[:0]
-            of_features = _convolved(errors, adjoint, plan.by_input, gate, features.shape)
-        return of_features, of_weight, of_bias, None, None
+        matrices, biases = (sum(others, first) for first, *others in zip(*parts, strict=True))
+        of_bias = torch.from_numpy(biases.sum(1)) if context.needs_input_grad[2] else None
+        return of_features, _weight(matrices, weight.shape), of_bias, None, None, None

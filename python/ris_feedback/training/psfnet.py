@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 
-from .convolutions import Convolution, Doubling, Grouping, Layers, lanes_last
+from .convolutions import Convolution, Doubling, Grouping, Layers
+from .lane_attention import Attend
 
 ATTENTION_SCALING = 2
 """The paper's k₀."""
@@ -44,10 +45,7 @@ class ChannelAttention(nn.Module):
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         if features.ndim == 4:
             return features * self.gate(features.mean((2, 3))).sigmoid()[:, :, None, None]
-        groups, lanes, channels, rows, cols = features.shape
-        sums = features.permute(0, 3, 4, 2, 1).sum((1, 2)).transpose(1, 2).reshape(-1, channels)
-        gates = self.gate(sums / (rows * cols)).sigmoid()
-        return features * lanes_last(gates.view(groups, lanes, channels, 1, 1))
+        return Attend.apply(features, *self.gate.parameters())
 
 
 def garb(channels: int) -> nn.Module:
