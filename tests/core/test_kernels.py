@@ -124,7 +124,7 @@ from ris_feedback.core.kernels import inner, kernel
 
 @inner
 def too_long_to_inline(x, step):
-    {"x = np.cos(x + step); " * 30}
+    {"x = np.cos(x + step); " * 100}
     return x
 
 @inner
