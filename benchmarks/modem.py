@@ -155,7 +155,11 @@ def noise_run(samples: int) -> Figures:
 
 
 def real_time_factor(
-    panel: str, payload_bits: int, esn0_db: float, tone_db: float = -np.inf
+    panel: str,
+    payload_bits: int,
+    esn0_db: float,
+    tone_db: float = -np.inf,
+    offset_hz: float = 120e3,
 ) -> Figures:
     """The block in a flowgraph, with bursts back to back, by the CPU time of all threads."""
     frame_format = ris.FrameFormat(ris.load_codec("cells", panel, payload_bits))
@@ -165,7 +169,7 @@ def real_time_factor(
     frames = islice(simulation.traffic(frame_format, length, rng), count)
     gain = np.float32(np.sqrt(10 ** (esn0_db / 10) / modulator.symbol_energy))
     bursts = (gain * modulator.modulate(frame) for frame in frames)
-    channel = Impairments(1e3, 120e3, gap=(0, 1), tone=tone(esn0_db, tone_db), tone_hz=90e3)
+    channel = Impairments(1e3, offset_hz, gap=(0, 1), tone=tone(esn0_db, tone_db), tone_hz=90e3)
     stream = simulation.through_channel(bursts, channel, rng)
     graph, receiver = gr.top_block(), ris.burst_receiver(frame_format)
     graph.connect(blocks.vector_source_c(stream), receiver)
@@ -173,15 +177,16 @@ def real_time_factor(
     graph.run()
     factor = len(stream) / simulation.SAMPLE_RATE / (time.process_time() - began)
     case = {"payload_bits": 8 * length, "esn0_db": esn0_db, "tone": bool(channel.tone)}
-    return {**case, **receiver.counters, "factor": factor}
+    return {**case, "offset_hz": offset_hz, **receiver.counters, "factor": factor}
 
 
 def speeds() -> list[Figures]:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     sizes = [("4x4", 16), ("8x8", 64), ("16x16", 256), ("32x32", 3072)]
-    cases = [("8x8", 64, -100), *((*size, db) for size in sizes for db in (10, -2))]
+    cases = [("8x8", 64, -100), *((*size, db) for size in sizes for db in (10, -2, -3, -4))]
     measured = [real_time_factor(*case) for case in (*cases, ("8x8", 64, 10, 20))]
+    measured += [real_time_factor("8x8", 64, 30, offset_hz=hz) for hz in (170e3, 230e3, 400e3)]
     os.sched_setaffinity(0, cores)
     return measured
 

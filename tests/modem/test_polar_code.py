@@ -83,6 +83,16 @@ def test_an_error_behind_the_header_changes_the_header(frame, data):
     assert mixed(bytes(damaged), 2)[:2] != frame[:2]
 
 
+def test_decoding_gives_up_on_noise_and_not_on_a_codeword():
+    rng, code = np.random.default_rng(0), polar_code(100, 2)
+    frame = rng.bytes(100)
+    noise = np.exp(rng.normal(0, 2.5, code.coded_bits), dtype=np.float32)
+    given_up = decode(code, noise, 32, least_hope=1e-8)
+    assert given_up.rest == 1 and not given_up.chances.any()
+    found = decode(code, noise * np.exp(4 - 8.0 * encode(code, frame)), 32, least_hope=1e-8)
+    assert found.data[found.chances.argmax()].tobytes() == frame
+
+
 @pytest.mark.parametrize(("words", "distance"), [(FIRST_WORDS, 8), (SECOND_WORDS, 11)])
 def test_length_words_are_far_apart(words, distance):
     agreement = (words @ words.T)[~np.eye(len(words), dtype=bool)]

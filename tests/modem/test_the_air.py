@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ris_feedback.codecs import load_codec
 from ris_feedback.frames import FrameFormat
 from ris_feedback.frames.forecast import Forecaster
+from ris_feedback.modem.candidates import FrameChooser
 from ris_feedback.modem.demodulator import Demodulator
 from ris_feedback.modem.simulation import (
     Impairments,
@@ -84,6 +85,43 @@ def test_frames_get_through_several_tones_of_which_one_drifts():
     turns = [-71e3 * seconds, 12e3 * seconds, (50e3 + 5e3 * seconds) * seconds]
     samples += 10 * SIGNAL_AT_10_DB * np.exp(2j * np.pi * np.array(turns)).sum(axis=0)
     assert decoded(samples) == frames
+
+
+@pytest.fixture
+def tries(monkeypatch):
+    """The shapes of the bursts that reach the list decoder."""
+    shapes, choose = [], FrameChooser.choose
+    monkeypatch.setattr(
+        FrameChooser,
+        "choose",
+        lambda self, odds, shape, snr: shapes.append(shape) or choose(self, odds, shape, snr),
+    )
+    return shapes
+
+
+@pytest.mark.parametrize("offset", [-230e3, 175e3])
+def test_the_skirt_of_bursts_beyond_the_search_is_not_decoded(tries, offset):
+    assert decoded(on_the_air(100, 25, Impairments(0, offset, gap=(0, 1)))[1]) == []
+    assert len(tries) < 5
+
+
+def test_a_weak_sender_is_heard_beside_a_strong_one_beyond_the_search():
+    frames, samples = on_the_air(30, 2, Impairments(0, -60e3))
+    _, neighbour = on_the_air(40, 22, Impairments(0, 290e3, gap=(0, 1)), seed=1)
+    assert decoded(samples + 0.3 * neighbour[: len(samples)]) == frames
+
+
+def test_a_link_full_of_failures_is_decoded_less_and_recovers_at_once(tries):
+    _, hopeless = on_the_air(600, -4, Impairments(gap=(0, 1)))
+    frames, faint = on_the_air(20, 1, seed=1)
+    receiver = Demodulator(set(frames).__contains__)
+    receiver.feed(hopeless[:100_000])
+    at_first = len(tries)
+    receiver.feed(hopeless[100_000:-100_000])
+    tries.clear()
+    receiver.feed(hopeless[-100_000:])
+    assert len(tries) < 0.7 * at_first
+    assert [burst.frame for burst in receiver.feed(faint) if burst.valid] == frames
 
 
 @pytest.mark.parametrize(

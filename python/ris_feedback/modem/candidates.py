@@ -23,6 +23,7 @@ _BEYOND_DOUBT = 1e4  # for a frame that has passed no check yet
 _NO_RIVAL_POSSIBLE = 3e4
 _NO_LIST_NEEDED = 1e6
 _WORTH_A_GLANCE = 0.8  # Es/N0. Below it, one path hardly ever settles a burst.
+_LEAST_HOPE = 1e-8  # that the frame is still on the list. At 1e-4, one good frame in 1000 is lost.
 _TAG = 2.0**64
 _STRANGER = 0.1  # the weight of a listed frame that fails the check, but may be another sender's
 # In version 1 a path can go wrong and recover, so the paths that were dropped count for more.
@@ -43,10 +44,17 @@ class _Decoding:
     """One run of the list decoder."""
 
     def __init__(
-        self, odds: Floats, shape: Shape, paths: int, leanings: Leanings = NO_LEANINGS
+        self,
+        odds: Floats,
+        shape: Shape,
+        paths: int,
+        leanings: Leanings = NO_LEANINGS,
+        least_hope: float = _LEAST_HOPE,
     ) -> None:
         self._version = shape.version
-        self._data, chances, self._rest, risks = decode(polar_code(*shape), odds, paths, leanings)
+        self._data, chances, self._rest, risks = decode(
+            polar_code(*shape), odds, paths, leanings, least_hope
+        )
         self.chances: list[float] = chances.tolist()
         self._risks: list[float] = risks.tolist()
         ranking = sorted(range(paths), key=self.chances.__getitem__, reverse=True)
@@ -156,5 +164,5 @@ class FrameChooser:
 
 def likeliest(odds: Floats, shape: Shape) -> bytes:
     """Return the best guess, for frames that have no check."""
-    decoding = _Decoding(odds, shape, PATHS[shape.version])
+    decoding = _Decoding(odds, shape, PATHS[shape.version], least_hope=0.0)
     return decoding.frame(decoding.ranking[0])

@@ -15,7 +15,7 @@ from .filtering import MatchedFilter
 from .heads import Head
 from .hearing import Hearing
 from .search import HeadSearch
-from .synchronizer import read_burst
+from .synchronizer import Reading, read_burst
 from .waveform import (
     MAX_FRAME_BYTES,
     PULSE_REACH,
@@ -28,6 +28,8 @@ from .waveform import (
 DEFAULT_MAX_OFFSET_HZ = 150e3
 
 _LEAST_SNR = 0.45  # Es/N0, -3.5 dB: data that are surely weaker than this are not decoded
+_FAILED_SHARE = 1 / 3  # of the stream, that may be decoded in vain without falling into arrears
+_ARREARS = 100_000  # symbols
 
 
 class Burst(NamedTuple):
@@ -78,20 +80,19 @@ class Demodulator:
                 f"{sample_rate / 2:g} Hz, not {max_offset_hz} Hz"
             )
         self._filter, self._lengths = MatchedFilter(samples_per_symbol), frozenset(lengths)
-
-        def begin(check: Forecaster | Check | None) -> None:
-            self.hearing = Hearing(sample_rate, samples_per_symbol, max_offset_hz)
-            offset = max_offset_hz / self._symbol_rate
-            self._search = HeadSearch(self._filter, offset, self._lengths, self.hearing)
-            # A short search costs as much as a long one, so samples gather until a burst could end.
-            self._min_span = self._search.shortest_burst - self._search.trail - 3 * self._sps
-            self._chooser = None if check is None else FrameChooser(check)
-            self.reset()
-
-        begin(None)
+        self.hearing = Hearing(sample_rate, samples_per_symbol, max_offset_hz)
+        offset = max_offset_hz / self._symbol_rate
+        self._search = HeadSearch(self._filter, offset, self._lengths, self.hearing)
+        # A short search costs as much as a long one, so samples gather until a burst could end.
+        self._min_span = self._search.shortest_burst - self._search.trail - 3 * self._sps
+        # A burst and a tone compile the kernels. Nothing is learned from a frame that fails.
+        self._chooser: FrameChooser | None = FrameChooser(lambda _: False)
         burst = modulator.modulate(bytes(8))
-        self.feed(burst + np.exp(1j * np.arange(len(burst))))  # compiles the kernels
-        begin(check)
+        self.reset()
+        self.feed(burst + np.exp(1j * np.arange(len(burst))))
+        self.reset()
+        self.hearing.forget()
+        self._chooser = None if check is None else FrameChooser(check)
 
     def feed(self, samples: Samples) -> list[Burst]:
         """Take the next samples and return the bursts that they complete."""
@@ -108,6 +109,7 @@ class Demodulator:
         self._samples = np.zeros(self._search.lead, np.complex64)
         self._origin = -len(self._samples)  # index in the stream of the first sample kept
         self._search.reset()
+        self._paid_up_at = 0.0  # index by which the stream has made up for the failed bursts
 
     @property
     def _received(self) -> int:
@@ -160,11 +162,11 @@ class Demodulator:
         reading = read_burst(
             self._filter, samples, head.position - first, head.frequency, head.shape
         )
-        error = 3.2 / math.sqrt(len(reading.odds))
-        if not head.clear and reading.data_snr + error < _LEAST_SNR:
-            return None
-        if self._chooser:
+        if not self._is_worth_decoding(head, reading):
+            frame, valid = b"", False
+        elif self._chooser:
             frame, valid = self._chooser.choose(reading.odds, head.shape, reading.snr)
+            self._charge(head, valid)
         else:
             valid = head.clear and head.shape.frame_bytes in self._lengths
             frame = likeliest(reading.odds, head.shape)
@@ -178,3 +180,13 @@ class Demodulator:
             return None
         start = round(head.position) - PULSE_REACH * self._sps
         return Burst(frame, valid, snr_db, float(frequency * self._symbol_rate), start)
+
+    def _is_worth_decoding(self, head: Head, reading: Reading) -> bool:
+        """A weak burst gets the benefit of the doubt, unless the link is full of ones that fail."""
+        if self._paid_up_at > head.end + _ARREARS * self._sps:
+            return reading.data_snr >= _LEAST_SNR
+        return head.clear or reading.data_snr + 3.2 / math.sqrt(len(reading.odds)) >= _LEAST_SNR
+
+    def _charge(self, head: Head, valid: bool) -> None:
+        due = max(self._paid_up_at, head.end) + (head.end - head.position) / _FAILED_SHARE
+        self._paid_up_at = 0.0 if valid else min(due, head.end + 2 * _ARREARS * self._sps)

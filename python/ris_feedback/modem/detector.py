@@ -30,11 +30,14 @@ BAND_WIDTH = BAND_BINS / BLOCK
 """Cycles a symbol. Band n is centred on n times this."""
 # A correlation's power counts if it is this many times what random signs or noise would give.
 _OVER_ITS_BAND = 6.5
+_CACHED_ROWS = 256
+_POWER, _LEVEL, _POSITION, _BIN, _ALL_LEVELS, _ROWS = range(6)
+"""For each point: its best correlation, that band's power, where it is, and all bands' power."""
 
 
 class _Tables(NamedTuple):
-    templates: Floats  # (2, points, lanes): conjugate spectra, from the lowest frequency up
-    places: NDArray[np.int64]  # where each of those rows goes, so that the result is in order
+    templates: Floats  # (2, points, lanes): conjugate spectra, in digit-reversed order
+    bins: NDArray[np.int64]  # of each of those rows, from the lowest frequency
     twiddles: Samples
     is_tried: Floats  # (lanes,): 1, or 0 for the lane that measures power
 
@@ -54,7 +57,8 @@ class Detector:
 
         `spectrum` is that of a whole BLOCK, of which the first `symbols` hold samples.
         """
-        found, peaks = np.zeros((4, 2 * (symbols - TRAIL) + 1), np.float32), np.empty((BLOCK, 2))
+        found = np.zeros((_ROWS, 2 * (symbols - TRAIL) + 1), np.float32)
+        peaks = np.empty((BLOCK, 2))
         numbers = np.fromiter(bands, np.int64)
         count = _search(spectrum, numbers, self._tables, self._work, found, peaks)
         return peaks[:count]
@@ -70,13 +74,13 @@ def _make_tables() -> _Tables:
     pulse = shaper.shape(np.ones(1, np.float32))
     shapes[np.arange(len(pulse)) - 2 * PULSE_REACH, _TRIED] = pulse
     shapes /= np.sqrt(np.sum(np.abs(shapes) ** 2, axis=0))
-    spectra = np.fft.fftshift(np.fft.fft(shapes, axis=0), axes=0).conj()
+    order = np.arange(_POINTS).reshape([4] * round(math.log(_POINTS, 4))).T.ravel()
+    spectra = np.fft.fft(shapes, axis=0)[order].conj()
     templates = lanes.planes(2, _POINTS, lanes.WIDTH)
     templates[:] = spectra.real, spectra.imag
-    digits_reversed = np.arange(_POINTS).reshape([4] * round(math.log(_POINTS, 4))).T.ravel()
     return _Tables(
         templates,
-        np.fft.fftshift(digits_reversed).astype(np.int64),
+        ((order + _POINTS // 2) % _POINTS).astype(np.int64),
         np.exp(2j * np.pi * np.arange(_POINTS) / _POINTS).astype(np.complex64),
         (np.arange(lanes.WIDTH) < _TRIED).astype(np.float32),
     )
@@ -93,87 +97,82 @@ def _search(
 ) -> int:
     """Fill in the first rows of `peaks`, and return how many."""
     for n in range(len(bands)):
-        _search_band(spectrum, bands[n], tables, work, found)
-    ratio, level, count = found[0], found[2], 0
+        _correlate(work, spectrum, bands[n], tables)
+        _note_matches(found, work, bands[n], tables.is_tried)
+    power, count = found[_POWER], 0
     # More bands give noise more chances. They also give a level that a burst raises less.
     threshold = _OVER_ITS_BAND + np.log(len(bands) + 0.0)
-    for point in range(2 * LEAD - 1, len(ratio) - 1):  # With overlap, so that no peak is missed.
-        here, power = ratio[point], ratio[point] * level[point]
-        if (
-            here > _OVER_ITS_BAND
-            and max(here, power * len(bands) / found[3, point]) > threshold
-            and not _outranks(ratio[point - 1], level[point - 1], here, level[point])
-            and _outranks(here, level[point], ratio[point + 1], level[point + 1])
-        ):
-            before = 1 - np.sqrt(min(ratio[point - 1] * level[point - 1] / power, 1))
-            after = 1 - np.sqrt(min(ratio[point + 1] * level[point + 1] / power, 1))
-            peaks[count, 0] = point / 2 + (before - after) / (4 * (before + after) + 1e-9)
-            peaks[count, 1] = found[1, point] / BLOCK
-            count += 1
+    for point in range(2 * LEAD - 1, len(power) - 1):  # With overlap, so that no peak is missed.
+        if power[point - 1] <= power[point] > power[point + 1]:
+            ratio = power[point] / found[_LEVEL, point]
+            if max(ratio, power[point] * len(bands) / found[_ALL_LEVELS, point]) > threshold:
+                peaks[count, 0] = found[_POSITION, point]
+                peaks[count, 1] = found[_BIN, point] / BLOCK
+                count += 1
     return count
 
 
 @inner(fastmath=True)
-def _search_band(
-    spectrum: Samples, band: int, tables: _Tables, work: Floats, found: Floats
-) -> None:
-    """Improve the rows of `found`, which have a value for each point.
+def _correlate(work: Floats, spectrum: Samples, band: int, tables: _Tables) -> None:
+    """An inverse transform of radix 4, whose early rounds stay within the fastest cache."""
+    lowest = (band * BAND_BINS - _POINTS // 2) % len(spectrum)
+    for first in range(0, _POINTS, _CACHED_ROWS):
+        for row in range(first, first + _CACHED_ROWS):
+            source = lowest + tables.bins[row]
+            source -= len(spectrum) if source >= len(spectrum) else 0
+            lanes.store(work, (row, 0), lanes.load(tables.templates, (row, 0)) * spectrum[source])
+        stop, span = first + _CACHED_ROWS, 1
+        while stop % (4 * span) == 0:
+            _butterflies(work, stop - max(_CACHED_ROWS, 4 * span), stop, span, tables.twiddles)
+            span *= 4
 
-    They are the best correlation's power over its band's, its bin, that band's power, and the sum
-    of all bands' powers.
+
+@inner(fastmath=True)
+def _butterflies(work: Floats, first: int, stop: int, span: int, twiddles: Samples) -> None:
+    for offset in range(span):
+        row, turn = first + offset, offset * (_POINTS // 4 // span)
+        once, twice, thrice = twiddles[turn], twiddles[2 * turn], twiddles[3 * turn]
+        while row < stop:
+            a, b = lanes.load(work, (row, 0)), lanes.load(work, (row + span, 0)) * once
+            c = lanes.load(work, (row + 2 * span, 0)) * twice
+            d = lanes.load(work, (row + 3 * span, 0)) * thrice
+            even, odd, cosine, sine = a + c, b + d, a - c, (b - d) * 1j
+            lanes.store(work, (row, 0), even + odd)
+            lanes.store(work, (row + span, 0), cosine + sine)
+            lanes.store(work, (row + 2 * span, 0), even - odd)
+            lanes.store(work, (row + 3 * span, 0), cosine - sine)
+            row += 4 * span
+
+
+@inner(fastmath=True)
+def _note_matches(found: Floats, work: Floats, band: int, is_tried: Floats) -> None:
+    """Enter the correlations that count, where no other band has a stronger one.
+
+    A burst's skirt matches too, one symbol rate away, but there it has far less power.
     """
-    source = (band * BAND_BINS - _POINTS // 2) % len(spectrum)
-    for row in range(_POINTS):
-        product = lanes.load(tables.templates, (row, 0)) * spectrum[source]
-        lanes.store(work, (tables.places[row], 0), product)
-        source = source + 1 if source + 1 < len(spectrum) else 0
-    _inverse_transform(work, tables.twiddles)
-    is_tried = lanes.load(tables.is_tried, (0,))
     energy = 1e-6  # In digital silence this keeps rounding errors from looking like a signal.
-    for point in range(-_WINDOW, found.shape[1]):
+    for point in range(1, _WINDOW + 1):
+        energy += _power_at(work, point, _TRIED)
+    for point in range(1, found.shape[1]):
         energy += _power_at(work, point + _WINDOW, _TRIED)
-        if point < 0:
-            continue
         energy -= _power_at(work, point, _TRIED)
-        level = energy / _WINDOW
-        found[3, point] += level
-        power = lanes.largest(lanes.power(lanes.load(work, (point, 0))) * is_tried)
-        ratio = power / level
-        if _outranks(ratio, level, found[0, point], found[2, point]):
-            found[0, point], found[2, point] = ratio, level
-            for lane in range(_TRIED if ratio > _OVER_ITS_BAND else 0):
+        level, power = energy / _WINDOW, _best_at(work, point, is_tried)
+        found[_ALL_LEVELS, point] += level
+        if power > _OVER_ITS_BAND * level > 0 and power > found[_POWER, point]:
+            before = 1 - np.sqrt(min(_best_at(work, point - 1, is_tried) / power, 1))
+            after = 1 - np.sqrt(min(_best_at(work, point + 1, is_tried) / power, 1))
+            found[_POSITION, point] = point / 2 + (before - after) / (4 * (before + after) + 1e-9)
+            found[_POWER, point], found[_LEVEL, point] = power, level
+            for lane in range(_TRIED):
                 if _power_at(work, point, lane) > 0.999 * power:
-                    found[1, point] = band * BAND_BINS + (lane - _TRIED // 2) * _BIN_STEP
+                    found[_BIN, point] = band * BAND_BINS + (lane - _TRIED // 2) * _BIN_STEP
 
 
-@inner
-def _outranks(ratio: float, level: float, other_ratio: float, other_level: float) -> bool:
-    """A burst's skirt matches too, one symbol rate away, but there it has far less power."""
-    if ratio > _OVER_ITS_BAND and other_ratio > _OVER_ITS_BAND:
-        return ratio * level > other_ratio * other_level
-    return ratio > other_ratio
+@inner(fastmath=True)
+def _best_at(work: Floats, point: int, is_tried: Floats) -> float:
+    return lanes.largest(lanes.power(lanes.load(work, (point, 0))) * lanes.load(is_tried, (0,)))
 
 
 @inner
 def _power_at(work: Floats, point: int, lane: int) -> float:
     return work[0, point, lane] * work[0, point, lane] + work[1, point, lane] * work[1, point, lane]
-
-
-@inner(fastmath=True)
-def _inverse_transform(work: Floats, twiddles: Samples) -> None:
-    """Radix 4, in place, from rows in digit-reversed order."""
-    span = 1
-    while span < _POINTS:
-        for first in range(0, _POINTS, 4 * span):
-            for offset in range(span):
-                row, turn = first + offset, offset * (_POINTS // 4 // span)
-                a = lanes.load(work, (row, 0))
-                b = lanes.load(work, (row + span, 0)) * twiddles[turn]
-                c = lanes.load(work, (row + 2 * span, 0)) * twiddles[2 * turn]
-                d = lanes.load(work, (row + 3 * span, 0)) * twiddles[3 * turn]
-                even, odd, cosine, sine = a + c, b + d, a - c, (b - d) * 1j
-                lanes.store(work, (row, 0), even + odd)
-                lanes.store(work, (row + span, 0), cosine + sine)
-                lanes.store(work, (row + 2 * span, 0), even - odd)
-                lanes.store(work, (row + 3 * span, 0), cosine - sine)
-        span *= 4

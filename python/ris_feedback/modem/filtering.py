@@ -3,12 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import lanes
 from ..core.kernels import inner, kernel
 from .waveform import PULSE_REACH, Floats, Samples, root_raised_cosine
 
 Doubles = NDArray[np.float64]
 
 _DELAYS = 32  # filters for each sample of delay
+RAMP = np.arange(lanes.WIDTH, dtype=np.float32)
+"""Each lane's number."""
 
 
 class MatchedFilter:
@@ -16,7 +19,7 @@ class MatchedFilter:
         self.samples_per_symbol = samples_per_symbol
         reach = PULSE_REACH * samples_per_symbol
         delays = (np.arange(_DELAYS)[:, None] + 0.5) / _DELAYS
-        time = (np.arange(1 - reach, reach + 1) - delays) / samples_per_symbol
+        time = (np.arange(lanes.padded(2 * reach)) + 1 - reach - delays) / samples_per_symbol
         self._filters = root_raised_cosine(time).astype(np.float32)
 
     def symbols(self, samples: Samples, starts: Doubles, count: int, drift: float = 0.0) -> Samples:
@@ -27,7 +30,9 @@ class MatchedFilter:
         """
         symbols = np.empty((len(starts), count), np.complex64)
         step = (1 + drift) * self.samples_per_symbol
-        room = np.empty((2, int(count * step) + self._filters.shape[1] + 2), np.float32)
+        room = np.empty(
+            (2, lanes.padded(int(count * step) + self._filters.shape[1] + 2)), np.float32
+        )
         _filter(samples, starts, self.samples_per_symbol, step, self._filters, room, symbols)
         return symbols
 
@@ -42,21 +47,19 @@ def _filter(
     room: Floats,
     symbols: Samples,
 ) -> None:
-    taps = filters.shape[1]
     for row in range(len(starts)):
         whole = int(starts[row, 0])
-        _to_baseband(samples, whole + 1 - taps // 2, starts[row, 1] / sps, room)
+        _to_baseband(samples, whole + 1 - PULSE_REACH * sps, starts[row, 1] / sps, room)
         turn = 1 + 0j
         for k in range(symbols.shape[1]):
             fine = int((starts[row, 0] - whole + k * step) * _DELAYS)
-            pulse = filters[fine % _DELAYS]
-            real, imag = room[0, fine // _DELAYS :], room[1, fine // _DELAYS :]
-            i = q = np.float32(0)
-            for tap in range(taps):
-                i += pulse[tap] * real[tap]
-                q += pulse[tap] * imag[tap]
-            symbols[row, k] = complex(i, q) * turn
-            turn *= -1j
+            products, tap = lanes.spread(0j), 0
+            while tap < filters.shape[1]:
+                pulse = lanes.load(filters, (fine % _DELAYS, tap))
+                products += pulse * lanes.load(room, (fine // _DELAYS + tap,))
+                tap += lanes.WIDTH
+            symbols[row, k] = lanes.complex_total(products) * turn
+            turn = complex(turn.imag, -turn.real)
 
 
 @inner(fastmath=True)
@@ -68,12 +71,16 @@ def _to_baseband(samples: Samples, first: int, frequency: float, room: Floats) -
         mean += present[n]
     mean *= 1 / len(present)
     for n in range(len(present)):
-        power += (present[n] - mean).real ** 2 + (present[n] - mean).imag ** 2
+        sample = present[n] - mean
+        room[0, n], room[1, n] = sample.real, sample.imag
+        power += sample.real**2 + sample.imag**2
+    for n in range(len(present), room.shape[1]):
+        room[0, n] = room[1, n] = 0
     turn = np.sqrt(len(present) / power) * rotation(-frequency * first)
-    step = rotation(-frequency)
-    for n in range(room.shape[1]):
-        shifted = (present[n] - mean) * turn if n < len(present) else 0j
-        room[0, n], room[1, n] = shifted.real, shifted.imag
+    ramp = lanes.phasor(lanes.load(RAMP, (0,)) * -frequency)
+    step = rotation(-frequency * lanes.WIDTH)
+    for n in range(0, room.shape[1], lanes.WIDTH):
+        lanes.store(room, (n,), lanes.load(room, (n,)) * (ramp * turn))
         turn *= step
 
 

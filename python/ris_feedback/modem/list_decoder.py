@@ -40,11 +40,16 @@ class Candidates(NamedTuple):
 
 
 def decode(
-    code: PolarCode, odds: Floats, paths: int, leanings: Doubles = NO_LEANINGS
+    code: PolarCode,
+    odds: Floats,
+    paths: int,
+    leanings: Doubles = NO_LEANINGS,
+    least_hope: float = 0.0,
 ) -> Candidates:
     """Follow up to 256 `paths`. `odds` has P(0) / P(1) for each coded bit.
 
-    `leanings` has P(0) - P(1) for the first data bits, as far as that is known beforehand.
+    `leanings` has P(0) - P(1) for the first data bits, as far as that is known beforehand. If
+    the paths' chances together fall below `least_hope`, decoding stops and they all become zero.
     """
     size = len(code.carries_data)
     beliefs = np.empty((2 * size, paths), np.float32)  # a node of width w owns rows w to 2w
@@ -52,10 +57,8 @@ def decode(
     beliefs[size + len(odds) :] = _CERTAIN  # Shortened bits are zeros.
     bits, maps = np.empty((size, paths), np.uint8), np.empty((_DEPTHS, paths), np.uint8)
     tallies, registers = np.zeros((3, paths)), np.zeros(paths, np.int64)
-    flat = beliefs.ravel(), bits.ravel()
-    rest = _decode(
-        code, kernel_input(leanings, np.float64), beliefs, bits, *flat, maps, tallies, registers
-    )
+    room = beliefs, bits, beliefs.ravel(), bits.ravel(), maps, tallies, registers
+    rest = _decode(code, kernel_input(leanings, np.float64), least_hope, *room)
     data = np.packbits(bits[code.carries_data].T, axis=1)
     return Candidates(data, tallies[0], rest, tallies[2])
 
@@ -64,6 +67,7 @@ def decode(
 def _decode(
     code: PolarCode,
     leanings: Doubles,
+    least_hope: float,
     beliefs: Floats,
     bits: Bits,
     flat_beliefs: Floats,
@@ -101,6 +105,10 @@ def _decode(
             for row in range(min(width, code.coded_bits - start)):
                 _weigh(beliefs[width + row], bits[start + row], chances)
             rest = _normalise(chances, rest)
+            if 1 - rest < least_hope:
+                for path in range(paths):
+                    chances[path] = 0
+                return 1.0
         while start & width:
             start -= width
             _merge(bits, start, width, origin, maps[depth], spare)
@@ -125,11 +133,13 @@ def _descend_left(beliefs: Floats, count: int) -> None:
 @inner(fastmath=True)
 def _descend_right(beliefs: Floats, bits: Bits, start: int, width: int, origin: Bits) -> None:
     for row in range(width):
-        child, left = beliefs[width + row], bits[start + row]
-        upper, lower = beliefs[2 * width + row], beliefs[3 * width + row]
+        # Gathered apart, so that the arithmetic needs no branch. Row 0 belongs to no node.
         for path in range(len(origin)):
-            a, b = upper[origin[path]], lower[origin[path]]
-            odds = b * (_ONE / a if left[path] else a)
+            beliefs[0, path] = beliefs[2 * width + row, origin[path]]
+            beliefs[width + row, path] = beliefs[3 * width + row, origin[path]]
+        upper, child, left = beliefs[0], beliefs[width + row], bits[start + row]
+        for path in range(len(origin)):
+            odds = child[path] * (_ONE / upper[path] if left[path] else upper[path])
             child[path] = min(max(odds, _IMPOSSIBLE), _CERTAIN)
 
 
@@ -186,16 +196,16 @@ def _fork(belief: Floats, leaning: float, tallies: Doubles, bit: Bits, origin: B
         zero, one = share * belief[path] * (1 + leaning), share * (1 - leaning)
         bit[path], chances[path], contrary[path] = one > zero, max(zero, one), min(zero, one)
     dropped = 0.0
-    while True:
-        worst = fork = 0
-        lowest, highest = chances[0], contrary[0]
-        for path in range(1, len(bit)):
-            if chances[path] < lowest:
-                worst, lowest = path, chances[path]
-            if contrary[path] > highest:
-                fork, highest = path, contrary[path]
+    for _ in range(len(bit)):
+        # Values first and places then, since neither loop branches.
+        lowest, highest, worst, fork = chances[0], contrary[0], 0, 0
+        for path in range(len(bit)):
+            lowest, highest = min(lowest, chances[path]), max(highest, contrary[path])
         if not highest > lowest:
             break
+        for path in range(len(bit)):
+            worst = max(worst, path * (chances[path] == lowest))
+            fork = max(fork, path * (contrary[path] == highest))
         dropped += lowest
         chances[worst], contrary[fork], risks[worst] = highest, 0.0, risks[fork]
         bit[worst], origin[worst] = bit[fork] ^ 1, fork

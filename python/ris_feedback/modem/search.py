@@ -14,6 +14,7 @@ from .waveform import LONG_HEAD, PULSE_REACH, Samples, Shape, burst_symbols
 _FOLLOWED = 0.04  # cycles a symbol to each side of a valid burst
 _MEMORY = 64  # valid bursts
 _BUSY = 2 * BLOCK  # symbols after a valid burst
+_SKIRT = 0.6  # cycles a symbol to each side of a burst, in which it drowns a weaker one
 _RIVAL = 0.6  # of overlapping heads, one with less than this share of the other's match is false
 
 
@@ -55,6 +56,8 @@ class HeadSearch:
         self.heads: list[Head] = []
         """Waiting for the rest of their bursts."""
         self._last_valid_end = -math.inf
+        self._distant: deque[Head] = deque(maxlen=4)
+        """The latest clear heads beyond the search."""
 
     def search(self, raw: Samples, span: int) -> None:
         """Search `span` positions, given their samples with lead and trail, but none before 0."""
@@ -101,6 +104,8 @@ class HeadSearch:
                 self._admit(guesses)
             elif guesses[0].clear:
                 self._hearing.note_distant_burst(guesses[0].frequency)
+                self._distant.append(guesses[0])
+                self.heads = [head for head in self.heads if not self._is_in_skirt(head)]
 
     def _has_room(self, stop: int) -> bool:
         """Whether a burst could begin before `stop`, and overlap none of those that are known."""
@@ -112,11 +117,25 @@ class HeadSearch:
                 free_from = max(free_from, head.end)
         return free_from < stop + 4 * self._sps
 
+    def _overlap(self, head: Head, other: Head) -> bool:
+        return head.position < self._next_start(other) and other.position < self._next_start(head)
+
+    def _is_in_skirt(self, head: Head) -> bool:
+        """Whether it is no more than the data of a much clearer burst beyond the search."""
+        return any(
+            head.match <= _RIVAL * other.match
+            and abs(head.frequency - other.frequency) < _SKIRT
+            and self._overlap(head, other)
+            for other in self._distant
+        )
+
     def _admit(self, guesses: list[Head]) -> None:
         """Queue the guesses at one head. The data of a much clearer burst can look like one too."""
         head, beaten = guesses[0], []
+        if self._is_in_skirt(head):
+            return
         for other in self.heads:
-            if head.position < self._next_start(other) and other.position < self._next_start(head):
+            if self._overlap(head, other):
                 found_twice = abs(head.position - other.position) < 2 * self._sps
                 share = 1 if found_twice else _RIVAL
                 if head.match <= share * other.match:

@@ -46,7 +46,9 @@ def find_and_remove(samples: Samples, samples_per_symbol: int, size: int, zeros:
     parts = np.abs(clean.view(np.float32)).max()
     scale = 1 / max(float(parts), 1e-3 * abs(samples.item(-1)), 1e-30)
     while True:
-        spectrum = np.fft.fft(padded * np.float32(scale), size).astype(np.complex64, copy=False)
+        # With a `norm`, NumPy keeps to single precision, which is quicker.
+        scaled = padded * np.float32(scale * math.sqrt(size))
+        spectrum = np.fft.fft(scaled, size, norm="ortho").astype(np.complex64, copy=False)
         power = spectrum.real**2 + spectrum.imag**2
         peak, prominence = _strongest_peak(power, size // min(len(clean), size) + 1)
         if not prominence or len(tones) == MAX_TONES:
