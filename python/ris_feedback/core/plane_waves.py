@@ -118,11 +118,13 @@ def row_factor(down: np.ndarray, beam: int, row: int) -> complex:
 def correlate(field: np.ndarray, factors: Factors) -> complex:
     """Σ field·conj(beam), for the first beam of `factors`."""
     overall = spread(0j)
-    for row in range(field.shape[1]):
-        line = spread(0j)
-        for col in range(0, field.shape[2], WIDTH):
-            line += load(field, (row, col)) * conj(load(factors.across, (0, col)))
-        overall += line * conj(spread(row_factor(factors.down, 0, row)))
+    for col in range(0, field.shape[2], WIDTH):
+        by_real = by_imag = spread(0j)  # Kept apart, so that no product waits for another.
+        for row in range(field.shape[1]):
+            cells, down = load(field, (row, col)), row_factor(factors.down, 0, row)
+            by_real, by_imag = by_real + cells * down.real, by_imag + cells * down.imag
+        line = pair(by_real.real + by_imag.imag, by_real.imag - by_imag.real)
+        overall += line * conj(load(factors.across, (0, col)))
     return complex_total(overall)
 
 

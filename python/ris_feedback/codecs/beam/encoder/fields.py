@@ -28,6 +28,8 @@ from ..knowledge import Knowledge
 from ..message import COL, FAMILIES, MAX_PARTS, MAX_POLYNOMIALS, ROW, TERMS
 
 TINY = 1e-24
+BOTH = FAMILIES
+"""The pull that is the sum of the families' own."""
 LEAST_SIDE = 8
 """Of a panel's middle, in the cells that are looked at."""
 
@@ -48,6 +50,8 @@ class Fields(NamedTuple):
     """Complex, for each family: 1 + its beams."""
     mismatch: np.ndarray
     """Complex: the target, turned back by the fit's pattern. A perfect fit leaves the weight."""
+    pulls: np.ndarray
+    """Complex, for each family and for BOTH: what its sum should gain, weighted by its effect."""
     factors: Factors
     """Of each of the fit's beams, with its gain. The first is free for any use between matches."""
     row_shapes: np.ndarray
@@ -149,13 +153,14 @@ def _fields_of(
             store(weight, (row, col), squared * inverse_root(squared + TINY))
             squares += squared
     sums = planes(2 * FAMILIES, rows, width).reshape((2, FAMILIES, rows, width))
-    mismatch, factors = planes(2, rows, width), new_factors(MAX_PARTS, rows, cols)
+    mismatch, factors = planes(2, rows, width), new_factors(MAX_PARTS + 1, rows, cols)
     strong_cells = min(1 / (total(squares) + TINY), rows * cols)
     return Fields(
         target,
         weight,
         sums,
         mismatch,
+        planes(2 * (BOTH + 1), rows, width).reshape((BOTH + 1, 2, rows, width)),
         factors,
         shapes[0],
         shapes[1],
@@ -176,7 +181,7 @@ def steer(fields: Fields, beam: int, u: float, v: float, turns: float, gain: flo
 
 
 @inner(allocates=False)
-def wave_in(field: np.ndarray, fields: Fields, u: float, v: float) -> complex:
+def _wave_in(field: np.ndarray, fields: Fields, u: float, v: float) -> complex:
     """Σ field·conj(beam). The first of the factors is left as that beam."""
     steer(fields, 0, u, v, 0.0, 1.0)
     return correlate(field, fields.factors)
@@ -196,9 +201,9 @@ def unfolded(
     if len(views) == 1:
         return row, col
     fields = views[0]
-    back = wave_in(each_field[0], fields, row, col).conjugate()
-    down = wave_in(each_field[1], views[1], row, col) * back
-    across = wave_in(each_field[2], views[2], row, col) * back
+    back = _wave_in(each_field[0], fields, row, col).conjugate()
+    down = _wave_in(each_field[1], views[1], row, col) * back
+    across = _wave_in(each_field[2], views[2], row, col) * back
     tall, wide = fields.period
     return row + _folds(down, known.rows, tall), col + _folds(across, known.cols, wide)
 

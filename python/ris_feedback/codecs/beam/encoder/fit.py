@@ -19,11 +19,13 @@ from ....core.lanes import (
 )
 from ....core.plane_waves import row_factor
 from ..decoder.focus import focus_of
-from ..message import COL, GAIN, MAIN, PHASE, ROW, TERMS, orders_in, polynomials_in
+from ..message import COL, FAMILIES, GAIN, MAIN, PHASE, ROW, TERMS, orders_in, polynomials_in
 from .fields import TINY, Fields, steer
 from .sphere import focus_terms
 
 _LEAST_GAIN = 1e-7
+_ALIGNED = 0.02
+"""A common phase that adds less than this share to a fit's loss is left to the next step."""
 
 
 class Fit(NamedTuple):
@@ -113,68 +115,101 @@ def shape_at(fields: Fields, order: int, term: int, row: int, col: int) -> Lanes
 
 @inner(allocates=False)
 def match(fields: Fields, fit: Fit) -> float:
-    """The fit's efficiency. Gives it the best common phase, and brings the fields up to date."""
-    received, mismatch = sweep(fields, fit, True), fields.mismatch
-    efficiency = _aligned(fit, received)
+    """The fit's efficiency. Brings the fields up to date, at nearly the best common phase."""
+    received, mismatch = sweep(fields, fit), fields.mismatch
+    efficiency = received.real * received.real + received.imag * received.imag
+    is_aligned = received.imag * received.imag < _ALIGNED * (1 - efficiency) * efficiency
+    if is_aligned and received.real > 0:
+        return efficiency
+    _align(fit, received)
     back = spread(received.conjugate() * (1 / np.sqrt(efficiency)) if efficiency else 1 + 0j)
-    for row in range(mismatch.shape[1]):
-        for col in range(0, mismatch.shape[2], WIDTH):
+    for col in range(0, mismatch.shape[2], WIDTH):
+        for row in range(mismatch.shape[1]):
             store(mismatch, (row, col), load(mismatch, (row, col)) * back)
     return efficiency
 
 
 @inner(allocates=False)
 def rate(fields: Fields, fit: Fit) -> float:
-    """As `match`, but quicker, and it leaves the fields out of date."""
-    return _aligned(fit, sweep(fields, fit, False))
-
-
-@inner(allocates=False)
-def _aligned(fit: Fit, received: complex) -> float:
-    fit.values[0, PHASE] += np.arctan2(received.imag, received.real) / (2 * np.pi)
+    """The fit's efficiency. Gives it the best common phase, which leaves the fields out of date."""
+    received = sweep(fields, fit)
+    _align(fit, received)
     return received.real * received.real + received.imag * received.imag
 
 
 @inner(allocates=False)
-def sweep(fields: Fields, fit: Fit, keep: bool) -> complex:
-    """What the fit receives at its own phase. With `keep`, this fills the sums and the mismatch."""
-    target, sums, mismatch = fields.target, fields.sums, fields.mismatch
-    (rows, cols, down, across), kind, values = fields.factors, fit.kind, fit.values
-    orders, polynomials = orders_in(kind), polynomials_in(kind)
-    focus, overall = focus_of(values[orders - 1], fields.aperture), spread(0j)
+def _align(fit: Fit, received: complex) -> None:
+    fit.values[0, PHASE] += np.arctan2(received.imag, received.real) / (2 * np.pi)
+
+
+@inner(allocates=False)
+def sweep(fields: Fields, fit: Fit) -> complex:
+    """What the fit receives at its own phase. This fills the sums and the mismatch."""
+    sums, mismatch, values = fields.sums, fields.mismatch, fit.values
+    (rows, cols, down, across), orders = fields.factors, orders_in(fit.kind)
     steer(fields, 0, values[0, ROW], values[0, COL], values[0, PHASE], 1.0)
-    for beam in range(orders, len(kind)):
-        own = values[beam]
-        steer(fields, beam, own[ROW], own[COL], own[PHASE], gain_of(fit, beam))
-    for row in range(rows):
-        for col in range(0, cols, WIDTH):
-            main = load(across, (0, col)) * row_factor(down, 0, row)
-            if orders > 1:
-                turns = spread(0.0)
-                if orders > polynomials:
-                    x, y = shape_at(fields, 0, ROW, row, col), shape_at(fields, 0, COL, row, col)
-                    turns = focus_terms(focus, fields.aperture, x, y)[0]
-                for order in range(1, polynomials):
-                    for term in range(TERMS):
-                        turns += shape_at(fields, order, term, row, col) * values[order, term]
-                main = main * phasor(turns)
-            first = second = spread(1 + 0j)
-            for beam in range(orders, len(kind)):
-                wave = load(across, (beam, col)) * row_factor(down, beam, row)
-                if kind[np.uintp(beam)]:
-                    second += wave
-                else:
-                    first += wave
-            left = load(target, (row, col)) * conj(main)
-            if orders < len(kind):
-                both = first * second
+    for beam in range(orders, len(values)):
+        u, v, turns = values[beam, ROW], values[beam, COL], values[beam, PHASE]
+        steer(fields, beam, u, v, turns, gain_of(fit, beam))
+    steer(fields, len(values), 0.0, 0.0, 0.0, 0.0)  # It makes up a pair.
+    for family in range(FAMILIES):
+        _add_up(fields, fit, family)
+    if orders > 1:
+        _unbend(fields, fit)
+    target, overall = mismatch if orders > 1 else fields.target, spread(0j)
+    for col in range(0, cols, WIDTH):
+        main = load(across, (0, col))
+        for row in range(rows):
+            left = load(target, (row, col)) * conj(main * row_factor(down, 0, row))
+            if orders < len(values):
+                both = load(sums, (0, row, col)) * load(sums, (1, row, col))
                 left = left * conj(both) * inverse_root(power(both) + TINY)
-            if keep:
-                store(sums, (0, row, col), first)
-                store(sums, (1, row, col), second)
-                store(mismatch, (row, col), left)
+            store(mismatch, (row, col), left)
             overall += left
     return complex_total(overall)
+
+
+@inner(allocates=False)
+def _add_up(fields: Fields, fit: Fit, family: int) -> None:
+    """Fill a family's sum. Its beams are taken in pairs, which halves the stores."""
+    sums, (rows, cols, down, across), parts = fields.sums, fields.factors, len(fit.kind)
+    first, is_empty = _next_beam(fit, family, 0), True
+    while is_empty or first < parts:
+        second = _next_beam(fit, family, first)
+        for col in range(0, cols, WIDTH):
+            waves = load(across, (first, col)), load(across, (second, col))
+            for row in range(rows):
+                so_far = spread(1 + 0j) if is_empty else load(sums, (family, row, col))
+                so_far += waves[0] * row_factor(down, first, row)
+                store(sums, (family, row, col), so_far + waves[1] * row_factor(down, second, row))
+        first, is_empty = _next_beam(fit, family, second), False
+
+
+@inner(allocates=False)
+def _next_beam(fit: Fit, family: int, after: int) -> int:
+    """The family's next part, or else the number of parts."""
+    for part in range(after + 1, len(fit.kind)):
+        if fit.kind[part] == family:
+            return part
+    return len(fit.kind)
+
+
+@inner(allocates=False)
+def _unbend(fields: Fields, fit: Fit) -> None:
+    """Fill the mismatch with the target, less the fit's curvature."""
+    orders, polynomials = orders_in(fit.kind), polynomials_in(fit.kind)
+    focus = focus_of(fit.values[orders - 1], fields.aperture)
+    for col in range(0, fields.factors.cols, WIDTH):
+        for row in range(fields.factors.rows):
+            turns = spread(0.0)
+            if orders > polynomials:
+                x, y = shape_at(fields, 0, ROW, row, col), shape_at(fields, 0, COL, row, col)
+                turns = focus_terms(focus, fields.aperture, x, y)[0]
+            for order in range(1, polynomials):
+                for term in range(TERMS):
+                    turns += shape_at(fields, order, term, row, col) * fit.values[order, term]
+            flat = load(fields.target, (row, col)) * conj(phasor(turns))
+            store(fields.mismatch, (row, col), flat)
 
 
 @inner(allocates=False)

@@ -57,6 +57,16 @@ class Stage(NamedTuple):
     matched: MatchedFit
 
 
+class Addition(NamedTuple):
+    """What to seek between two stages."""
+
+    beams: int
+    tries: int
+    """How many candidates for the last of them are refined."""
+    price: float
+    """The efficiency that the first of them must promise for each of its bits."""
+
+
 @inner
 def grow_stages(
     views: list[Fields], known: Knowledge, bits: int, effort: Effort, radial: float
@@ -127,9 +137,10 @@ def _grow(
             match(views[0], trials[chosen].fit)
         count = min(int(min(room / _BATCH_BITS, parts * _BATCH_SHARE + 1)), most_parts - parts)
         tries = effort.tries if room < _LAST_BITS else 1
-        trials = _extensions(
-            views, known, trials[chosen], max(count, 1), tries, bits, effort, radial
-        )
+        addition = Addition(max(count, 1), tries, effort.thrift * rounding / (2 * parts - 1))
+        trials = _extensions(views, known, trials[chosen], addition, bits, effort, radial)
+        if not trials:
+            return
         is_start = False
 
 
@@ -138,24 +149,21 @@ def _extensions(
     views: list[Fields],
     known: Knowledge,
     matched: MatchedFit,
-    count: int,
-    tries: int,
+    addition: Addition,
     bits: int,
     effort: Effort,
     radial: float,
 ) -> list[MatchedFit]:
-    """Up to `tries` refined fits with `count` more beams, or else one with more curvature.
+    """Refined fits with more beams, one with more curvature, or none if neither is worthwhile.
 
     The first view is `matched` to the fit that they extend, and afterwards to the last of them.
     """
     fields, (fit, efficiency) = views[0], matched
     order, short = polynomials_in(fit.kind), is_short(known, (bits + 7) // 8)
-    for added in range(count):
+    for added in range(addition.beams):
         if added:
             efficiency = match(fields, fit)
-        proposals = propose_beams(
-            views, known, MatchedFit(fit, efficiency), radial, effort.peaks, short
-        )
+        proposals = propose_beams(views, known, MatchedFit(fit, efficiency), radial, effort, short)
         best = pop_best(proposals)
         to_beat = _CURVATURE_LEAD * max(best.improvement, 1e-6)
         if (
@@ -164,8 +172,10 @@ def _extensions(
             and curvature_improvement(fields, order) > to_beat
         ):
             return [refine(fields, with_part(fit, order, MAIN + order), 3)]
+        if added == 0 and best.score < addition.price:
+            return [matched][:0]
         shorter, fit = fit, with_beam(fit, best)
     trials = [refine(fields, fit, effort.steps)]
-    while proposals and len(trials) < tries:
+    while proposals and len(trials) < addition.tries:
         trials.append(refine(fields, with_beam(shorter, pop_best(proposals)), effort.steps))
     return trials

@@ -15,9 +15,9 @@ from .fit import Fit, changed, match, move_from, rate
 from .newton import factorise
 from .tree_search import new_paths, round_direction, search_tree
 
-_ROUNDING_SHARE = 0.85
+_ROUNDING_SHARE = 0.75
 """What the tree search leaves of a plain rounding's squared error."""
-_DAMPING = 0.06
+_DAMPING = 0.04
 """Keeps the quantiser's corrections small enough for its quadratic model to hold."""
 _ENOUGH_CELLS = 1536
 """To measure the stiffness on. Here it must be nearly exact."""

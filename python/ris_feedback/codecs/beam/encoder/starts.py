@@ -35,7 +35,7 @@ def aimed(views: list[Fields], known: Knowledge, fit: Fit, steps: int) -> Matche
     """A main beam turned towards the strongest wave, and refined."""
     mismatches, fields = [], views[0]
     for view in views:
-        sweep(view, fit, True)
+        sweep(view, fit)
         mismatches.append(view.mismatch)
     u, v = best_beam(fields.mismatch, fields.factors.cols)
     u, v = in_bins(fields, u, v)
