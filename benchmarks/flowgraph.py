@@ -52,8 +52,8 @@ def time_chain(
 
     With a `pause`, each channel goes that long after the last one was applied.
     """
-    pdus = [
-        ris.Pdu.of(cascaded).set(keys.USER, 0).set(keys.DRAW, draw)
+    pdus = [  # Both sides start from PMTs, as behind another module's source.
+        ris.Pdu.parse(ris.Pdu.of(cascaded).set(keys.USER, 0).set(keys.DRAW, draw).message())
         for draw, cascaded in enumerate(channels.cascaded)
     ]
     published: list[float] = []

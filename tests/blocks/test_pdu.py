@@ -4,7 +4,7 @@ import pytest
 from gnuradio import ris
 from gnuradio.ris import keys
 from gnuradio.ris.runtime.block import MessageBlock
-from gnuradio.ris.runtime.pdu import to_array, to_phases, to_vector
+from gnuradio.ris.runtime.vectors import Vector, to_phases
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -40,7 +40,7 @@ vectors = st.sampled_from([np.uint8, np.int32, np.float32, np.complex64]).flatma
     lambda dtype: arrays(dtype, st.integers(0, 6))
 )
 messages = st.recursive(
-    scalars | vectors.map(to_vector),
+    scalars | vectors.map(lambda array: Vector(array).as_pmt()),
     lambda parts: st.tuples(parts, parts).map(lambda pair: pmt.cons(*pair)),
     max_leaves=6,
 ) | st.builds(
@@ -53,9 +53,9 @@ messages = st.recursive(
 
 @given(vectors)
 def test_vectors_are_what_pmt_itself_makes_and_reads(array):
-    assert pmt.to_python(to_vector(array)).tobytes() == array.tobytes()
+    assert pmt.to_python(Vector(array).as_pmt()).tobytes() == array.tobytes()
     if np.isfinite(array).all():
-        assert np.array_equal(to_array(pmt.to_pmt(array), array.dtype.type), array)
+        assert np.array_equal(Vector(pmt.to_pmt(array)).array(array.dtype.type), array)
 
 
 @pytest.mark.parametrize("name", BLOCKS)
@@ -100,12 +100,12 @@ def test_a_repeated_fault_is_one_clear_line(name, data, cause, caplog):
 
 def test_a_steep_ramp_passes_as_unwrapped_radians():
     ramp = np.tile(np.arange(64, dtype=np.float32) * 1.57, 2)
-    (phases,) = to_phases([to_vector(ramp)], 128, cols=64)
+    (phases,) = to_phases([Vector(ramp)], 128, cols=64)
     assert np.exp(1j * phases) == pytest.approx(np.exp(1j * ramp), abs=1e-5)
 
 
 def test_a_frame_carries_no_metadata():
-    update = ris.Pdu.of(INDEXES).set(keys.USER, 3).set(keys.CHANNEL, to_vector(CHANNEL))
+    update = ris.Pdu.of(INDEXES).set(keys.USER, 3).set(keys.CHANNEL, CHANNEL)
     (frame,) = run_block(ris.index_packer(FORMAT), [update])
     assert pmt.is_null(frame.meta)
     (indexes,) = run_block(ris.bit_unpacker(FORMAT), [frame])

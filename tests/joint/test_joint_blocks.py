@@ -11,7 +11,6 @@ import zmq
 from gnuradio import gr, ris
 from gnuradio.ris import keys
 from gnuradio.ris.runtime.block import MessageBlock
-from gnuradio.ris.runtime.pdu import to_array, to_vector
 from gnuradio.ris.runtime.source import MessageSource
 from link_support import gaussian, link_powers, waves
 from support import PATIENCE, ROOT, Collector, compile_flowgraph, run_block, run_python
@@ -28,13 +27,13 @@ RNG = np.random.default_rng(0)
 
 
 def linked(gains, direct=None):
-    shape = to_vector(np.array((*gains.shape[:-2], 1, 1)[:3], np.int32))
+    shape = np.array((*gains.shape[:-2], 1, 1)[:3], np.int32)
     pdu = ris.Pdu.of(gains).set(keys.LINK_SHAPE, shape)
-    return pdu if direct is None else pdu.set(keys.LINK_DIRECT, to_vector(direct))
+    return pdu if direct is None else pdu.set(keys.LINK_DIRECT, direct)
 
 
 def weights_of(pdu, key, links):
-    return to_array(pdu.get_pmt(key), np.complex64).reshape(links, -1)
+    return pdu.get_vector(key).array(np.complex64).reshape(links, -1)
 
 
 def assert_beamformers_suit(pdu, gains, direct, panel):
@@ -246,7 +245,7 @@ class ArrayReceiver(MessageBlock):
     def _read(self, slot):
         gains = self._links @ np.exp(1j * slot.phases(256)) + self._direct
         noisy = (gains + 5 * gaussian(RNG, len(gains))).astype(np.complex64)
-        self.publish(slot.set(keys.GAIN, to_vector(noisy)))
+        self.publish(slot.set(keys.GAIN, noisy))
 
 
 @pytest.mark.parametrize("follow", [False, True])

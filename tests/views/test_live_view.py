@@ -6,7 +6,6 @@ import pytest
 from gnuradio import gr, ris
 from gnuradio.ris import keys
 from gnuradio.ris.runtime.internals import DONE, SYSTEM
-from gnuradio.ris.runtime.pdu import to_vector
 from gnuradio.ris.views.history import History, Report
 from PyQt5 import QtGui, QtWidgets
 from support import run_python
@@ -35,7 +34,7 @@ def show(view, *pdus):
 def report(down, across, common=0.0):
     angles = np.indices(PANEL.shape).reshape(2, -1).T @ [down, across]
     pdu = ris.Pdu.of(wrap(common - angles)).set(keys.EFFICIENCY, 0.5).set(keys.LOST, 1)
-    return pdu.set(keys.CHANNEL, to_vector(1e-10 * np.exp(1j * angles).astype(np.complex64)))
+    return pdu.set(keys.CHANNEL, 1e-10 * np.exp(1j * angles).astype(np.complex64))
 
 
 def test_the_view_draws_the_newest_report():

@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-import pmt
-
 from ris_feedback.channel import (
     Channels,
     FileLayout,
@@ -28,7 +26,7 @@ from ris_feedback.scoring.codec_score import blocked_users
 
 from ..runtime import keys
 from ..runtime.links import check_pdu_size, pdu_of_links
-from ..runtime.pdu import Pdu, to_vectors
+from ..runtime.pdu import Pdu
 from ..runtime.source import MessageSource
 from ..runtime.steps import pdu_of_step
 
@@ -91,7 +89,7 @@ class channel_source(MessageSource):
 
     def _pdus_of(self, batch: Channels) -> list[Pdu]:
         if batch.links is None:
-            return [Pdu(pmt.PMT_NIL, cascaded) for cascaded in to_vectors(batch.cascaded)]
+            return [Pdu.of(cascaded) for cascaded in batch.cascaded]
         pdus = [pdu_of_links(batch.links, draw) for draw in range(len(batch))]
         return [
             pdu.set(keys.BANDWIDTH, self._bandwidth) if self._bandwidth else pdu for pdu in pdus

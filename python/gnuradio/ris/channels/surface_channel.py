@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pmt
 from gnuradio import gr
 
 from ris_feedback.channel.surface import Conditions, Surface
@@ -17,7 +16,7 @@ from ris_feedback.panel import Panel, load_panel
 
 from ..runtime import keys
 from ..runtime.links import has_links, linked_channels, without_links
-from ..runtime.pdu import Pdu, Pmt, to_vector
+from ..runtime.pdu import Pdu, Pmt
 from ..runtime.steps import channel_at
 from ..runtime.stream_block import StreamBlock
 
@@ -148,8 +147,8 @@ class surface_channel(StreamBlock):
 
     def _channel_for(self, pattern: Pdu, more_channels: bool) -> Pdu | None:
         """None if it has yet to come."""
-        if (own := pattern.get_pmt(keys.CHANNEL)) is not None:
-            return Pdu(pattern.meta, own)
+        if (own := pattern.get_vector(keys.CHANNEL)) is not None:
+            return pattern.with_data(own)
         in_turn = pattern.get(keys.SEQUENCE, int, self.counters["applied"])
         wanted = pattern.get(keys.DRAW, int, in_turn)
         while self._channel_number < wanted and len(self._channels) > 1:
@@ -172,12 +171,11 @@ class surface_channel(StreamBlock):
         self._held_until = self._surface.position + hold
         self.counters["applied"] += 1
 
-        meta = without_links(pattern).meta if has_links([pattern]) else pattern.meta
-        report = Pdu(pmt.dict_delete(meta, keys.CHANNEL), pattern.vector)
+        report = (without_links(pattern) if has_links([pattern]) else pattern).without(keys.CHANNEL)
         report.set(keys.GAIN, path.gain).set(keys.SNR_DB, path.snr_db)
         self._tags.append((settled, report.set(keys.EFFICIENCY, path.efficiency).meta))
         if self.is_connected("report"):
-            self.publish(report.set(keys.CHANNEL, to_vector(cascaded)), "report")
+            self.publish(report.set(keys.CHANNEL, cascaded), "report")
 
     def _heard(self, channel: Pdu) -> _Heard:
         panel = self.panel

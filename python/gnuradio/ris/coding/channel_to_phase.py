@@ -10,7 +10,8 @@ from ris_feedback.panel import Panel, load_panel
 from ..runtime import keys
 from ..runtime.converter import Converter
 from ..runtime.links import has_links, linked_channels, set_beamformers
-from ..runtime.pdu import Pdu, to_rows, to_vectors
+from ..runtime.pdu import Pdu
+from ..runtime.vectors import to_rows
 
 
 class channel_to_phase(Converter):
@@ -32,28 +33,25 @@ class channel_to_phase(Converter):
         if has_links(pdus):
             self._convert_links(pdus)
             return
-        cascaded = to_rows([pdu.vector for pdu in pdus], np.complex64, self.panel.cells)
+        cascaded = to_rows([pdu.data for pdu in pdus], np.complex64, self.panel.cells)
         check_channel(cascaded)
         direct = (
             np.array([pdu.required_direct() for pdu in pdus]) if self.panel.direct_path else None
         )
-        for pdu, phases in zip(pdus, to_vectors(optimal_phases(cascaded, direct)), strict=True):
-            self.publish(Pdu(pdu.meta, phases).set(keys.CHANNEL, pdu.vector))
+        for pdu, phases in zip(pdus, optimal_phases(cascaded, direct), strict=True):
+            self.publish(pdu.with_data(phases).set(keys.CHANNEL, pdu.data))
 
     def _convert_links(self, pdus: list[Pdu]) -> None:
         panel, objective = self.panel, self._objective
-        results = [Pdu(pdu.meta, pdu.vector).set(keys.LINKS, pdu.vector) for pdu in pdus]
+        results = [pdu.copy().set(keys.LINKS, pdu.data) for pdu in pdus]
         if objective is not None:
             results = [result.set(keys.OBJECTIVE, objective) for result in results]
         channels = linked_channels(results, panel.cells, panel.direct_path)
         assert channels.links is not None
         pattern = channels.links.optimum_for(panel).pattern
         set_beamformers(results, channels.links, panel.response(pattern))
-        wanted, combined = (
-            to_vectors(wrap(pattern + panel.cell_offsets)),
-            to_vectors(channels.cascaded),
-        )
+        wanted, combined = wrap(pattern + panel.cell_offsets), channels.cascaded
         for draw, result in enumerate(results):
             if channels.direct is not None:
                 result.set(keys.DIRECT, channels.direct.item(draw))
-            self.publish(Pdu(result.meta, wanted[draw]).set(keys.CHANNEL, combined[draw]))
+            self.publish(result.with_data(wanted[draw]).set(keys.CHANNEL, combined[draw]))

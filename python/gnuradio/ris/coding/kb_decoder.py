@@ -10,7 +10,7 @@ from ris_feedback.sounding import SoundingCodebook
 
 from ..runtime import keys
 from ..runtime.converter import Converter
-from ..runtime.pdu import Pdu, to_vectors
+from ..runtime.pdu import Pdu
 
 
 class kb_decoder(Converter):
@@ -34,5 +34,5 @@ class kb_decoder(Converter):
                 patterns = np.array([self._codebook.pattern(pdu.octets()) for pdu in run])
             else:
                 patterns = self.codec.decode_batch([pdu.array(np.int32) for pdu in run])
-            for pdu, pattern in zip(run, to_vectors(patterns), strict=True):
-                self.publish(Pdu(pdu.meta, pattern))
+            for pdu, pattern in zip(run, patterns, strict=True):
+                self.publish(pdu.with_data(pattern))

@@ -17,7 +17,8 @@ from ris_feedback.scoring.review import Review
 from ..runtime import keys
 from ..runtime.converter import Converter
 from ..runtime.links import has_links, linked_channels, set_beamformers
-from ..runtime.pdu import Pdu, to_phases, to_rows
+from ..runtime.pdu import Pdu
+from ..runtime.vectors import to_phases, to_rows
 
 REVIEW_SECONDS = 0.02
 """Checking a message means decoding it, so a fast stream is only sampled."""
@@ -72,7 +73,7 @@ class kbae_encoder(Converter):
         targets = self._targets(review.codec, pdus, review.codec.can_fit_noise)
         messages = review.codec.encode_batch(targets.phases, targets.magnitudes)
         for pdu, indexes in zip(pdus, messages, strict=True):
-            self.publish(Pdu.of(indexes, pdu.meta))
+            self.publish(pdu.with_data(indexes))
 
         if self.is_connected("expected") or time.monotonic() >= self._review_due:
             self._review_due = time.monotonic() + REVIEW_SECONDS
@@ -83,7 +84,7 @@ class kbae_encoder(Converter):
         codec, panel = review.codec, review.codec.panel
         channels = linked_channels(pdus, panel.cells, panel.direct_path, self._noise(pdus))
         assert channels.links is not None
-        phases = to_phases([pdu.vector for pdu in pdus], panel.cells, panel.cols)
+        phases = to_phases([pdu.data for pdu in pdus], panel.cells, panel.cols)
         agreement = np.cos(phases - channels.links.wanted_phases(panel)).mean(axis=1)
         if not (agreement > _SAME_PHASES).all():
             if len(pdus) > 1:
@@ -93,16 +94,16 @@ class kbae_encoder(Converter):
         payloads, denoised = codec.payloads_and_truth(channels, self._seen)
         patterns, bits = codec.patterns_for(payloads), sum(map(codec.payload_bits, payloads))
         efficiency = review.add_denoised(denoised, patterns, bits / len(payloads))
-        results = [Pdu(pdu.meta, pdu.vector) for pdu in pdus]
+        results = [pdu.copy() for pdu in pdus]
         set_beamformers(results, channels.links, panel.response(patterns))
         for result, payload in zip(results, payloads, strict=True):
-            self.publish(Pdu.of(codec.unpack(payload), result.meta))
+            self.publish(result.with_data(codec.unpack(payload)))
         self._report(review, poor_before, results, patterns, efficiency)
         return True
 
     def _targets(self, codec: Codec, pdus: list[Pdu], denoise: bool) -> _Targets:
-        phases = to_phases([pdu.vector for pdu in pdus], codec.panel.cells, codec.panel.cols)
-        channels = [pdu.get_pmt(keys.CHANNEL) for pdu in pdus]
+        phases = to_phases([pdu.data for pdu in pdus], codec.panel.cells, codec.panel.cols)
+        channels = [pdu.get_vector(keys.CHANNEL) for pdu in pdus]
         if all(channel is None for channel in channels):
             return _Targets(phases)
         cascaded = to_rows(channels, np.complex64, codec.panel.cells)
@@ -156,7 +157,7 @@ class kbae_encoder(Converter):
             self.warn(f"on some input, {review.poor_advice}")
         if self.is_connected("expected"):
             for pdu, pattern, share in zip(pdus, patterns, efficiency.tolist(), strict=True):
-                self.publish(Pdu.of(pattern, pdu.meta).set(keys.EFFICIENCY, share), "expected")
+                self.publish(pdu.with_data(pattern).set(keys.EFFICIENCY, share), "expected")
 
 
 def _warmed_up(codec: Codec) -> Codec:

@@ -31,10 +31,10 @@ class panel_splitter(MessageBlock):
         super().__init__({"in": self._split}, tuple(f"out{n}" for n in range(len(panels))))
 
     def _split(self, pdu: Pdu) -> None:
-        meta = without_links(pdu).meta
+        single = without_links(pdu)
         for number, share in enumerate(shares_of(self._channels(pdu), self.panels)):
             if share.direct is not None and not share.blocked[0]:
-                own = Pdu.of(share.cascaded, meta).set(keys.DIRECT, share.direct.item(0))
+                own = single.with_data(share.cascaded).set(keys.DIRECT, share.direct.item(0))
                 self.publish(own, f"out{number}")
 
     def _channels(self, pdu: Pdu) -> Channels:

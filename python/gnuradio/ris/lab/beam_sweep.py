@@ -163,6 +163,6 @@ def _power_db(pdu: Pdu) -> float:
     power_db = pdu.get(keys.POWER_DB, float)
     if power_db is not None:
         return power_db
-    if not pmt.is_c32vector(pdu.vector) or not pmt.length(pdu.vector):
+    if not pmt.is_c32vector(pdu.vector) or not len(pdu.data):
         raise RisError("a reading needs `power_db` in its metadata, or complex samples")
     return decibels(np.square(np.abs(pdu.array(np.complex64)), dtype=float).mean())

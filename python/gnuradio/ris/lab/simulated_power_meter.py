@@ -10,7 +10,7 @@ from ris_feedback.sweep import SimulatedMeter
 from ..runtime import keys
 from ..runtime.block import MessageBlock
 from ..runtime.links import as_one_link
-from ..runtime.pdu import Pdu, to_vector
+from ..runtime.pdu import Pdu
 
 
 class simulated_power_meter(MessageBlock):
@@ -51,4 +51,4 @@ class simulated_power_meter(MessageBlock):
         cascaded, direct = self._channel
         pdu.set(keys.POWER_DB, self._meter.read(cascaded, response, direct or 0))
         pdu.set(keys.EFFICIENCY, float(efficiency(cascaded, response, direct)))
-        self.publish(pdu.set(keys.CHANNEL, to_vector(cascaded)))
+        self.publish(pdu.set(keys.CHANNEL, cascaded))

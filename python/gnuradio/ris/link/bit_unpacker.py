@@ -66,9 +66,9 @@ class bit_unpacker(MessageBlock):
 
     def _publish(self, frame: Frame, pdu: Pdu) -> None:
         if frame.kind is Kind.SOUNDING:
-            indexes = Pdu.of(frame.payload, pdu.meta).set(keys.SOUNDING, True)
+            indexes = pdu.with_data(frame.payload).set(keys.SOUNDING, True)
         else:
-            indexes = Pdu.of(self.frame_format.indexes_in(frame), pdu.meta)
+            indexes = pdu.with_data(self.frame_format.indexes_in(frame))
         if not self.frame_format.bare:
             indexes.set(keys.USER, frame.user).set(keys.SEQUENCE, frame.number)
         self.publish(indexes)

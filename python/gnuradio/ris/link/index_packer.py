@@ -4,7 +4,6 @@ import math
 import time
 
 import numpy as np
-import pmt
 
 from ris_feedback.core.clock import SimulatedClock
 from ris_feedback.core.errors import RisError
@@ -71,7 +70,7 @@ class index_packer(MessageBlock):
         self._time = moment
         self._keep_time()
         sequence, frame = self._sender.update(user, payload)
-        self._last_sent[user] = Pdu.of(payload, pdu.meta)
+        self._last_sent[user] = pdu.with_data(payload)
         self._send(self._last_sent[user], sequence, frame)
 
     def _switch(self, pdu: Pdu) -> None:
@@ -112,7 +111,7 @@ class index_packer(MessageBlock):
 
     def _publish_frame(self, pdu: Pdu) -> None:
         assert self._sender.last
-        self.counters["bits"] += 8 * pmt.length(pdu.vector)
+        self.counters["bits"] += 8 * len(pdu.data)
         self.counters["payload_bits"] += 8 * len(self._sender.last.payload)
         if self._time is not None and (self._clock or not pdu.has(keys.REPEAT)):
             pdu.set(keys.TIME, self._time)

@@ -19,7 +19,7 @@ from ris_feedback.tracking.codec import TrackingCodec
 from ..runtime import keys
 from ..runtime.block import MessageBlock
 from ..runtime.links import has_links, linked_channels
-from ..runtime.pdu import Pdu, to_vector
+from ..runtime.pdu import Pdu
 from ..runtime.steps import step_of
 
 LIVE_PATIENCE = 0.5
@@ -112,7 +112,7 @@ class link_monitor(MessageBlock):
                 self.last_applied = outcome
             if self.is_connected("report"):
                 report = Pdu.of(outcome.pattern).set(keys.USER, outcome.update.user)
-                report.set(keys.CHANNEL, to_vector(outcome.update.cascaded))
+                report.set(keys.CHANNEL, outcome.update.cascaded)
                 report.set(keys.EFFICIENCY, efficiency).set(keys.LOST, lost)
                 if outcome.update.step:
                     report.set(keys.BITRATE, score.walk.recent_bitrate)

@@ -34,5 +34,5 @@ class noisy_bit_channel(MessageBlock):
         received = flip_bits(frame, self._ber, self._rng)
         if received != frame:
             self.counters["corrupted"] += 1
-            pdu = Pdu.of(received, pdu.meta)
+            pdu = pdu.with_data(received)
         self.publish(pdu)

@@ -96,7 +96,7 @@ class pilot_reader(StreamBlock):
             self._reader.forget_channel()
         reading = self._reader.read(samples, slot.array(np.float32).tobytes())
         self.counters["unread" if reading.gain is None else "read"] += 1
-        self.publish(self._described(Pdu(slot.meta, slot.vector), reading), "reading")
+        self.publish(self._described(slot.copy(), reading), "reading")
 
     def _described(self, pdu: Pdu, reading: Reading) -> Pdu:
         if reading.gain is not None:

@@ -21,8 +21,9 @@ from ris_feedback.sounding import DEFAULT_PILOTS, Estimate, Sounder
 from ris_feedback.sounding.following import TrackingSounder
 
 from ..runtime import keys
-from ..runtime.pdu import Pdu, Pmt, to_array, to_vector
+from ..runtime.pdu import Pdu, Pmt
 from ..runtime.source import MessageSource
+from ..runtime.vectors import Vector
 
 ATTEMPTS = 8
 """Times that a frame is sent before the link or the panel counts as gone."""
@@ -204,7 +205,7 @@ class sounder(MessageSource):
             pdu.set(keys.DIRECT, complex(estimate.direct))
         else:
             direct = np.full(links := len(estimate.channel), estimate.direct, np.complex64)
-            pdu.set(keys.LINK_SHAPE, links).set(keys.LINK_DIRECT, to_vector(direct))
+            pdu.set(keys.LINK_SHAPE, links).set(keys.LINK_DIRECT, direct)
         return (yield from self._send(pdu, "out", lambda applied: not applied.has(keys.SOUNDING)))
 
     def _send(
@@ -224,7 +225,7 @@ class sounder(MessageSource):
 
     def _read(self, pattern: Pdu, samples: int) -> Generator[None, None, Reading]:
         number = next(self._slots)
-        slot = Pdu(pmt.dict_delete(pattern.meta, keys.LIVE), pattern.vector)
+        slot = pattern.without(keys.LIVE)
         slot.set(keys.SLOT, number).set(keys.DRAW, self._draw).set(keys.SAMPLES, samples)
         self.publish(slot, "slot")
         reading = yield from self._await(
@@ -260,4 +261,4 @@ def _gain_of(reading: Pdu) -> complex | np.ndarray | None:
         return reading.get(keys.GAIN, complex)
     if not pmt.length(gain):
         raise RisError("a reading's `gain` is an empty vector")
-    return to_array(gain, np.complex64)
+    return Vector(gain).array(np.complex64)

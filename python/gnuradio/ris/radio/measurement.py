@@ -63,7 +63,7 @@ class link_tester(MessageBlock):
             )
         for pattern in patterns:
             self.counters["accepted"] += 1
-            self.publish(Pdu.of(pattern, pdu.meta))
+            self.publish(pdu.with_data(pattern))
 
     def stop(self) -> bool:
         with self._lock:

@@ -12,11 +12,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-import pmt
 
 from ris_feedback.core.errors import RisError
 
 from . import internals
+from .inbox import Inbox
 from .internals import Pmt
 from .output_port import OutputPort
 from .pdu import Pdu
@@ -57,15 +57,13 @@ class MessageBlock(Listener):
         """An error, here or in a block that was done before this one, has cut the output short."""
         self._inputs = dict(inputs)
         self._has_stream_input = in_sig is not None
-        self._mailboxes = {
-            port: internals.add_input(self, port, partial(self._on_message, port))
-            for port in inputs
-        }
+        for port in inputs:
+            internals.add_input(self, port, partial(self._on_message, port))
+            self.inboxes[port] = Inbox(self, port)
         self._outputs = {port: OutputPort(self, port) for port in outputs}
         self._system = internals.SystemPort(self, self._on_done, self._on_wake)
         self._handling = threading.Lock()
         self._thread_with_lone_pdu: int | None = None
-        self._last_taken = dict.fromkeys(inputs, pmt.PMT_NIL)
         self._incoming: set[Edge] = set()
         self._running_feeders: set[MessageBlock] = set()
         self._unhandled: dict[str, list[Pdu]] = {port: [] for port in inputs}
@@ -82,7 +80,7 @@ class MessageBlock(Listener):
         return self._outputs[port].routes.subscribers > 0
 
     def backlog(self, port: str) -> int:
-        return self._mailboxes[port].count()
+        return self.inboxes[port].count()
 
     def parse(self, port: str, message: Pmt) -> Pdu:
         return Pdu.parse(message)
@@ -99,26 +97,22 @@ class MessageBlock(Listener):
 
     def drain(self, port: str, first: Pmt | None = None) -> None:
         """Handle all that is queued at `port`. One visit for many saves hand-offs of the GIL."""
-        mailbox = self._mailboxes[port]
-        messages = [] if first is None else [first]
-        if count := mailbox.count():
-            messages += mailbox.take(count)
+        self.receive(port, self.inboxes[port].take(first))
+
+    def receive(self, port: str, messages: list[Pmt | Pdu]) -> None:
         if not self.room.is_set():
             self.room.set()
-        if messages:
-            self._last_taken[port] = messages[-1]
         self.counters["received"] += len(messages)
         if resumed := self._unhandled[port]:
             self._unhandled[port] = []
             self.counters["abandoned"] -= len(resumed)
         self._handle_run(port, self._current(port, [*resumed, *messages]), len(messages) == 1)
 
-    def take_over(self, port: str, pdu: Pdu, after: Pmt | None) -> bool:
+    def take_over(self, port: str, pdu: Pdu) -> bool:
         if not (self.runs_on_any_thread and self._handling.acquire(blocking=False)):
             return False
         try:
-            in_order = after is None or pmt.eq(after, self._last_taken[port])
-            if not in_order or self._unhandled[port] or self.stopping.is_set():
+            if self.inboxes[port].count() or self._unhandled[port] or self.stopping.is_set():
                 return False
             self.counters["received"] += 1
             self._handle_run(port, [pdu], lone=True)

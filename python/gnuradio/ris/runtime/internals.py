@@ -45,6 +45,7 @@ class Mailbox:
         native, symbol = _native(block), pmt.intern(port)
         self.count: Callable[[], int] = partial(native.nmsgs, symbol)
         self.is_closed: Callable[[], bool] = partial(has_ended, block)
+        self.post: Callable[[Pmt], None] = partial(native._post, symbol)
         self._take = partial(native.delete_head_nowait, symbol)
 
     def take(self, count: int) -> list[Pmt]:
@@ -53,10 +54,9 @@ class Mailbox:
         return [take() for _ in range(count)]
 
 
-def add_input(block: gr.basic_block, port: str, handler: Callable[[Pmt], None]) -> Mailbox:
+def add_input(block: gr.basic_block, port: str, handler: Callable[[Pmt], None]) -> None:
     block.gateway.message_port_register_in(pmt.intern(port))
     _set_handler(block, port, handler)
-    return Mailbox(block, port)
 
 
 def add_output(block: gr.basic_block, port: str) -> Callable[[Pmt], None]:

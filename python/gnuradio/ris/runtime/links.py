@@ -15,7 +15,8 @@ from ris_feedback.joint.link_set import beamformers
 from ris_feedback.panel import Panel
 
 from . import keys
-from .pdu import MAX_ITEMS, Pdu, to_array, to_number, to_rows, to_vector
+from .pdu import Pdu, to_number
+from .vectors import MAX_ITEMS, Vector, to_rows
 
 
 def has_links(pdus: Sequence[Pdu]) -> bool:
@@ -25,8 +26,8 @@ def has_links(pdus: Sequence[Pdu]) -> bool:
 def pdu_of_links(links: LinkSet, draw: int = 0) -> Pdu:
     """One draw's gains, in the order of `LinkSet.gains`."""
     pdu = Pdu.of(links.gains[draw]).set(keys.OBJECTIVE, pmt.intern(links.objective))
-    pdu.set(keys.LINK_SHAPE, to_vector(np.array(links.shape, np.int32)))
-    return pdu if links.direct is None else pdu.set(keys.LINK_DIRECT, to_vector(links.direct[draw]))
+    pdu.set(keys.LINK_SHAPE, np.array(links.shape, np.int32))
+    return pdu if links.direct is None else pdu.set(keys.LINK_DIRECT, links.direct[draw])
 
 
 def check_pdu_size(links: LinkSet) -> None:
@@ -35,10 +36,7 @@ def check_pdu_size(links: LinkSet) -> None:
 
 
 def without_links(pdu: Pdu) -> Pdu:
-    meta = pdu.meta
-    for key in (keys.LINK_SHAPE, keys.LINK_DIRECT, keys.LINKS, keys.BANDWIDTH):
-        meta = pmt.dict_delete(meta, key)
-    return Pdu(meta, pdu.vector)
+    return pdu.without(keys.LINK_SHAPE, keys.LINK_DIRECT, keys.LINKS, keys.BANDWIDTH)
 
 
 def as_one_link(pdu: Pdu, panel: Panel) -> Pdu:
@@ -46,14 +44,14 @@ def as_one_link(pdu: Pdu, panel: Panel) -> Pdu:
     if not has_links([pdu]):
         return pdu
     channels = linked_channels([pdu], panel.cells, panel.direct_path)
-    one = Pdu.of(channels.cascaded, without_links(pdu).meta)
+    one = without_links(pdu).with_data(channels.cascaded)
     return one if channels.direct is None else one.set(keys.DIRECT, channels.direct.item(0))
 
 
 def set_beamformers(pdus: Sequence[Pdu], links: LinkSet, responses: np.ndarray) -> None:
     """The precoder and the combiner that suit each of `responses` (count, cells)."""
     for pdu, precoder, combiner in zip(pdus, *beamformers(links.received(responses)), strict=True):
-        pdu.set(keys.PRECODER, to_vector(precoder)).set(keys.COMBINER, to_vector(combiner))
+        pdu.set(keys.PRECODER, precoder).set(keys.COMBINER, combiner)
 
 
 def linked_channels(
@@ -64,13 +62,13 @@ def linked_channels(
     if others:
         raise RisError("these PDUs differ in their links")
     check_size(rows := math.prod(shape), cells)
-    vectors = [pdu.get_pmt(keys.LINKS) if pdu.has(keys.LINKS) else pdu.vector for pdu in pdus]
+    vectors = [pdu.get_vector(keys.LINKS) if pdu.has(keys.LINKS) else pdu.data for pdu in pdus]
     gains, direct = to_rows(vectors, np.complex64, rows * cells), None
     check_channel(gains)
     if direct_path:
         if not all(pdu.has(keys.LINK_DIRECT) for pdu in pdus):
             raise RisError("there is a direct path, so several links need `link_direct`")
-        direct = to_rows([pdu.get_pmt(keys.LINK_DIRECT) for pdu in pdus], np.complex64, rows)
+        direct = to_rows([pdu.get_vector(keys.LINK_DIRECT) for pdu in pdus], np.complex64, rows)
         if not np.isfinite(direct).all():
             raise RisError("`link_direct` holds NaN or infinity")
     links, noise = cascade_links([gains.reshape(-1, *shape, cells)], direct, noise_power, objective)
@@ -81,7 +79,7 @@ def _shape(pdu: Pdu) -> tuple[int, ...]:
     value = pdu.get_pmt(keys.LINK_SHAPE)
     shape = [0]
     if value is not None and pmt.is_s32vector(value):
-        shape = to_array(value, np.int32).tolist()
+        shape = Vector(value).array(np.int32).tolist()
     elif value is not None:
         shape = [to_number(value, int) or 0, 1, 1]
     if len(shape) != 3 or min(shape) < 1:

@@ -3,7 +3,7 @@
 import time
 
 from . import internals
-from .internals import Mailbox, Pmt
+from .internals import Mailbox
 from .pdu import Pdu
 from .topology import Edge, Listener, Routes, routes_from
 
@@ -24,22 +24,28 @@ class OutputPort:
         self.stalled = False
         """While set, no other module's block is waited for, so that the owner's handler ends."""
         self._owner, self._name = owner, name
-        self._sole_edge: Edge | None = None
-        self._last_queued: Pmt | None = None
+        self._feeds_only_ours = self._has_sent_pmts = False
         self._publish = internals.add_output(owner, name)
 
     def find_targets(self) -> None:
         self.routes = routes = routes_from(self._owner, self._name)
-        sole = routes.subscribers == len(routes.edges) == 1 and not routes.foreign
-        self._sole_edge = routes.edges[0] if sole else None
+        are_ours = routes.subscribers == len(routes.edges) and not routes.foreign
+        # After a change of the connections, no PDU may overtake a PMT that is still queued.
+        self._feeds_only_ours = are_ours and not self._has_sent_pmts
 
     def send(self, pdu: Pdu, may_hand_over: bool) -> None:
         """With `may_hand_over`, an idle sole listener handles `pdu` on the calling thread."""
         self.sent += 1
-        edge = self._sole_edge
-        if may_hand_over and edge and edge.target.take_over(edge.port, pdu, self._last_queued):
-            self._last_queued = None
+        if not self._feeds_only_ours:
+            self._send_as_pmt(pdu)
             return
+        for edge in self.routes.edges:
+            own, is_sole = pdu.copy(), self.routes.subscribers == 1
+            if not (may_hand_over and is_sole and edge.target.take_over(edge.port, own)):
+                self._wait_for_ours(edge, own)
+                edge.target.inboxes[edge.port].put(own)
+
+    def _send_as_pmt(self, pdu: Pdu) -> None:
         for mailbox in self.routes.foreign:
             if mailbox.count() < WINDOW:
                 self.stalled = False
@@ -47,8 +53,8 @@ class OutputPort:
                 self._wait_for_foreign(mailbox, WINDOW)
         for edge in self.routes.edges:
             self._wait_for_ours(edge, pdu)
-        self._last_queued = message = pdu.message()
-        self._publish(message)
+        self._has_sent_pmts = True
+        self._publish(pdu.message())
 
     def wait_until_taken(self) -> None:
         """Another module's block ends as soon as it hears done, and drops what is still queued."""

@@ -1,105 +1,46 @@
-"""PDUs as NumPy arrays.
-
-Vectors go through PMT's serial form, which is over ten times as fast as `pmt.to_pmt` and
-`pmt.to_python`. Metadata stays a PMT, and only the keys asked for are converted.
-"""
+"""PDUs as Python values. They become PMTs only where another module's block is to get them."""
 
 import cmath
-import struct
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, overload
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 import pmt
 
 from ris_feedback.core.errors import RisError
-from ris_feedback.core.phase import MAX_RADIANS, TURN, looks_like_degrees, wrap
 
 from . import keys
 from .internals import Pmt
+from .vectors import Vector, to_phases
 
 Scalar = TypeVar("Scalar", bool, int, float, complex)
+Data: TypeAlias = np.ndarray | bytes | Vector
+_Value: TypeAlias = complex | Vector | Pmt
 
-_UNIFORM_VECTOR = 10
-_HEADER = struct.Struct(">BBIB")  # Tag, item type, count, and the length of the padding after it.
-_ITEM_TYPES: dict[type, tuple[int, str, Callable[[Pmt], bool]]] = {
-    np.uint8: (0, "u1", pmt.is_u8vector),
-    np.int32: (5, ">i4", pmt.is_s32vector),
-    np.float32: (8, ">f4", pmt.is_f32vector),
-    np.complex64: (10, ">c8", pmt.is_c32vector),
-}
+_NIL = pmt.PMT_NIL
+"""A PMT has one Python object at a time, so `is` compares it, and a dict finds a symbol."""
 _WRITERS: dict[type, Callable[[Any], Pmt]] = {
     bool: pmt.from_bool,
     int: pmt.from_long,
     float: pmt.from_double,
     complex: pmt.from_complex,
+    Vector: Vector.as_pmt,
 }
-_TURN_BITS = TURN.view(np.uint32)
-MAX_ITEMS = 1 << 20
-MAX_UNWRAPPED_RADIANS = 1e5
-"""Past this, float32 cannot hold a phase to half a degree."""
 
 
-def to_vector(data: np.ndarray | bytes) -> Pmt:
-    """A uniform vector of bytes, or of a uint8, int32, float32 or complex64 array."""
-    if isinstance(data, bytes):
-        return pmt.deserialize_str(_HEADER.pack(_UNIFORM_VECTOR, 0, len(data), 0) + data)
-    return to_vectors(data.reshape(1, data.size))[0]
+def _as_pmt(value: _Value) -> Pmt:
+    return value if isinstance(value, Pmt) else _WRITERS[type(value)](value)
 
 
-def _items(vector: Pmt | None, dtype: type, size: int | None) -> bytes:
-    if vector is None or not _ITEM_TYPES[dtype][2](vector):
-        raise RisError(f"expected a vector of {dtype.__name__}")
-    count = pmt.length(vector)
-    if size is not None and count != size:
-        raise RisError(f"expected {size} values, but got {count}")
-    if count > MAX_ITEMS:
-        raise RisError(f"a PDU has at most {MAX_ITEMS} values, not {count}")
-    serial = pmt.serialize_str(vector)
-    return serial[_HEADER.size + serial[_HEADER.size - 1] :]
-
-
-def to_array(vector: Pmt, dtype: type, size: int | None = None) -> np.ndarray:
-    """The values of a uniform vector, which must have this type and, if given, this size."""
-    return np.frombuffer(_items(vector, dtype, size), _ITEM_TYPES[dtype][1]).astype(dtype)
-
-
-def to_rows(vectors: Sequence[Pmt | None], dtype: type, size: int) -> np.ndarray:
-    """`to_array` of many vectors, as (count, size)."""
-    data = b"".join([_items(vector, dtype, size) for vector in vectors])
-    return np.frombuffer(data, _ITEM_TYPES[dtype][1]).astype(dtype).reshape(-1, size)
-
-
-def to_vectors(rows: np.ndarray) -> list[Pmt]:
-    """`to_vector` of each row of (count, size)."""
-    item_type, wire_type, _ = _ITEM_TYPES[rows.dtype.type]
-    header = _HEADER.pack(_UNIFORM_VECTOR, item_type, rows.shape[1], 0)
-    return [pmt.deserialize_str(header + row.tobytes()) for row in rows.astype(wire_type)]
-
-
-def to_phases(vectors: Sequence[Pmt], cells: int, cols: int | None = None) -> np.ndarray:
-    """Radians in [0, 2π), float32 (count, cells), from radians within one turn either way.
-
-    With the panel's `cols`, they may be unwrapped too, unless they look like degrees.
-    """
-    phases = to_rows(vectors, np.float32, cells)
-    # As integers, the bits of a negative number and of NaN are larger too.
-    bits = phases.view(np.uint32)
-    if bits.item(bits.argmax()) < _TURN_BITS:
-        return phases
-    for row in phases:
-        largest = float(np.abs(row).max())
-        if not largest < np.inf:
-            raise RisError("the phases hold NaN or infinity")
-        if largest > MAX_RADIANS and not (cols and _are_unwrapped(row.reshape(-1, cols), largest)):
-            raise RisError(
-                "a phase is more than 2π; give phases in radians, not degrees, and wrap them"
-            )
-    return wrap(phases.astype(np.float64))
-
-
-def _are_unwrapped(phases: np.ndarray, largest: float) -> bool:
-    return largest <= MAX_UNWRAPPED_RADIANS and not looks_like_degrees(phases)
+def _plain(value: Any) -> _Value:
+    if type(value) in _WRITERS or isinstance(value, Pmt):
+        return value
+    if isinstance(value, np.ndarray):
+        return Vector(value)
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    raise TypeError(f"metadata holds numbers, arrays and PMTs, not a {type(value).__name__}")
 
 
 def to_number(value: Pmt, kind: type[Scalar]) -> Scalar | None:
@@ -123,17 +64,20 @@ def to_number(value: Pmt, kind: type[Scalar]) -> Scalar | None:
 
 
 class Pdu:
-    """A metadata dictionary and a uniform vector, both PMTs."""
+    """A metadata dictionary, whose keys are symbols, and a uniform vector."""
 
-    __slots__ = ("meta", "vector")
+    __slots__ = ("_added", "_meta", "data")
 
-    def __init__(self, meta: Pmt, vector: Pmt) -> None:
-        self.meta = meta
-        self.vector = vector
+    def __init__(self, meta: Pmt, vector: Pmt | Data) -> None:
+        self._meta = meta
+        self._added: dict[Pmt, _Value] = {}
+        """What has been set since. It is never changed in place, so that copies can share it."""
+        self.data = vector if isinstance(vector, Vector) else Vector(vector)
 
     @classmethod
-    def of(cls, data: np.ndarray | bytes, meta: Pmt = pmt.PMT_NIL) -> "Pdu":
-        return cls(meta, to_vector(data))
+    def of(cls, data: Data, meta: Pmt = pmt.PMT_NIL) -> "Pdu":
+        """Of bytes, or of a uint8, int32, float32 or complex64 array, which is copied."""
+        return cls(meta, data)
 
     @classmethod
     def parse(cls, message: Pmt) -> "Pdu":
@@ -148,26 +92,71 @@ class Pdu:
             return cls.parse(message)
         return cls.of(b"").set(key, pmt.cdr(message) if pmt.is_pair(message) else message)
 
+    def with_data(self, data: Data) -> "Pdu":
+        """A new PDU with the same metadata."""
+        other = Pdu(self._meta, data)
+        other._added = self._added
+        return other
+
+    def copy(self) -> "Pdu":
+        return self.with_data(self.data)
+
+    def without(self, *unwanted: Pmt) -> "Pdu":
+        """A copy that lacks these keys."""
+        other = Pdu(reduce(pmt.dict_delete, unwanted, self._meta), self.data)
+        other._added = {key: value for key, value in self._added.items() if key not in unwanted}
+        return other
+
+    @property
+    def meta(self) -> Pmt:
+        meta = self._meta
+        for key, value in self._added.items():
+            meta = pmt.dict_add(meta, key, _as_pmt(value))
+        return meta
+
+    @meta.setter
+    def meta(self, meta: Pmt) -> None:
+        self._meta, self._added = meta, {}
+
+    @property
+    def vector(self) -> Pmt:
+        return self.data.as_pmt()
+
+    @vector.setter
+    def vector(self, vector: Pmt) -> None:
+        self.data = Vector(vector)
+
     def message(self) -> Pmt:
         return pmt.cons(self.meta, self.vector)
 
     def array(self, dtype: type, size: int | None = None) -> np.ndarray:
-        return to_array(self.vector, dtype, size)
+        """The vector's values, which must have this type and, if given, this size."""
+        return self.data.array(dtype, size)
 
     def phases(self, cells: int) -> np.ndarray:
         """The vector as radians in [0, 2π), float32 (cells,). See `to_phases`."""
-        return to_phases([self.vector], cells)[0]
+        return to_phases([self.data], cells)[0]
 
     def octets(self) -> bytes:
-        return _items(self.vector, np.uint8, None)
+        return self.data.items(np.uint8)
 
     def has(self, key: Pmt) -> bool:
-        return pmt.dict_has_key(self.meta, key)
+        return key in self._added or (self._meta is not _NIL and pmt.dict_has_key(self._meta, key))
+
+    def _value(self, key: Pmt) -> _Value | None:
+        value = self._added.get(key)
+        if value is None and self._meta is not _NIL:
+            value = pmt.dict_ref(self._meta, key, _NIL)
+        return None if value is _NIL else value
 
     def get_pmt(self, key: Pmt) -> Pmt | None:
         """A value of the metadata as it is, or None."""
-        value = pmt.dict_ref(self.meta, key, pmt.PMT_NIL)
-        return None if pmt.is_null(value) else value
+        value = self._value(key)
+        return None if value is None else _as_pmt(value)
+
+    def get_vector(self, key: Pmt) -> Vector | None:
+        value = self._value(key)
+        return value if value is None or isinstance(value, Vector) else Vector(_as_pmt(value))
 
     @overload
     def get(self, key: Pmt, kind: type[Scalar]) -> Scalar | None: ...
@@ -175,26 +164,23 @@ class Pdu:
     def get(self, key: Pmt, kind: type[Scalar], default: Scalar) -> Scalar: ...
     def get(self, key: Pmt, kind: type[Scalar], default: Scalar | None = None) -> Scalar | None:
         """A bool, int, float or complex value of the metadata, whichever PMT type holds it."""
-        value = self.get_pmt(key)
+        value = self._value(key)
         if value is None:
             return default
-        number = to_number(value, kind)
+        number = value if type(value) is kind else to_number(_as_pmt(value), kind)
         if number is None:
             raise RisError(f"the metadata's {key} must be of type {kind.__name__}")
         return number
 
-    def set(self, key: Pmt, value: complex | np.number | np.bool_ | Pmt) -> "Pdu":
-        """Put a number or a PMT in the metadata, and return this PDU."""
-        if not isinstance(value, Pmt):
-            number = value.item() if isinstance(value, np.generic) else value
-            value = _WRITERS[type(number)](number)
-        self.meta = pmt.dict_add(self.meta, key, value)
+    def set(self, key: Pmt, value: complex | np.number | np.bool_ | np.ndarray | _Value) -> "Pdu":
+        """Put a number, an array or a PMT in the metadata, and return this PDU."""
+        self._added = {**self._added, key: _plain(value)}
         return self
 
     def channel(self, cells: int) -> np.ndarray | None:
         """The cascaded channel that travels in the metadata, complex64 (cells,)."""
-        vector = self.get_pmt(keys.CHANNEL)
-        return None if vector is None else to_array(vector, np.complex64, cells)
+        vector = self.get_vector(keys.CHANNEL)
+        return None if vector is None else vector.array(np.complex64, cells)
 
     def required_direct(self) -> complex:
         """The direct path's gain, for a block that cannot do without it."""

@@ -12,7 +12,7 @@ from ris_feedback.panel import Panel
 
 from . import keys
 from .links import linked_channels, pdu_of_links
-from .pdu import Pdu, to_array, to_vector
+from .pdu import Pdu
 
 
 def pdu_of_step(step: Step) -> Pdu:
@@ -21,10 +21,10 @@ def pdu_of_step(step: Step) -> Pdu:
     pdu = pdu_of_links(own) if own and own.serves_weakest else Pdu.of(step.estimate.cascaded)
     pdu.set(keys.USER, step.user)
     pdu.set(keys.TIME, float(step.time)).set(keys.INTERVAL, float(step.interval))
-    pdu.set(keys.TRUTH, to_vector(step.truth.cascaded))
+    pdu.set(keys.TRUTH, step.truth.cascaded)
     if step.estimate.direct is not None and step.truth.direct is not None:
         pdu.set(keys.DIRECT, step.estimate.direct.item(0))
-        pdu.set(keys.DIRECT_TRUTH, to_vector(step.truth.direct))
+        pdu.set(keys.DIRECT_TRUTH, step.truth.direct)
     if (links := step.truth.links) is not None and links.serves_weakest:
         parts = pmt.make_vector(len(links), pmt.PMT_NIL)
         for part in range(len(links)):
@@ -44,15 +44,15 @@ def step_of(pdu: Pdu, cascaded: np.ndarray, direct: complex | None) -> Step | No
     if not (np.isfinite(time) and 0 < interval < np.inf):
         raise RisError(f"a step needs a finite `time` and a positive `interval`, not {interval}")
     estimate = truth = Channels(cascaded[None], None if direct is None else np.array([direct]))
-    if (vector := pdu.get_pmt(keys.TRUTH)) is not None:
-        values = to_array(vector, np.complex64)
+    if (vector := pdu.get_vector(keys.TRUTH)) is not None:
+        values = vector.array(np.complex64)
         parts, left = divmod(len(values), len(cascaded))
         if left or not parts or not np.isfinite(values).all():
             raise RisError(f"`truth` is one or more finite channels of {len(cascaded)} cells")
-        directs = pdu.get_pmt(keys.DIRECT_TRUTH)
+        directs = pdu.get_vector(keys.DIRECT_TRUTH)
         truth = Channels(
             values.reshape(parts, -1),
-            None if directs is None else to_array(directs, np.complex64, parts),
+            None if directs is None else directs.array(np.complex64, parts),
         )
     if (linked := pdu.get_pmt(keys.LINK_TRUTH)) is not None:
         if not pmt.is_vector(linked) or pmt.length(linked) != len(truth):
@@ -83,4 +83,4 @@ def tick(user: int, time: float) -> Pdu:
 
 
 def is_tick(pdu: Pdu) -> bool:
-    return pdu.has(keys.TIME) and not pmt.length(pdu.vector)
+    return pdu.has(keys.TIME) and not len(pdu.data)

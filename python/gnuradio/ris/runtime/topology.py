@@ -8,7 +8,8 @@ from typing import NamedTuple
 from gnuradio import gr
 
 from . import internals
-from .internals import LeafBlock, Mailbox, Pmt
+from .inbox import Inbox
+from .internals import LeafBlock, Mailbox
 from .membership import Member, blocks_beside, blocks_by_alias
 from .pdu import Pdu
 
@@ -24,6 +25,7 @@ class Listener(Member, gr.basic_block):
 
     def __init__(self, in_sig: "gr._Signature", out_sig: "gr._Signature") -> None:
         super().__init__(type(self).__name__, in_sig, out_sig)
+        self.inboxes: dict[str, Inbox] = {}
         self.stopping = threading.Event()
         """Set once the flowgraph is stopped or this block is done. Long waits watch it."""
         self.room = threading.Event()
@@ -40,8 +42,8 @@ class Listener(Member, gr.basic_block):
         """Whether a stop would set `stopping` even while this block waits in a handler."""
 
     @abstractmethod
-    def take_over(self, port: str, pdu: Pdu, after: Pmt | None) -> bool:
-        """Handle `pdu` on the caller's thread, if idle and past its last queued message `after`."""
+    def take_over(self, port: str, pdu: Pdu) -> bool:
+        """Handle `pdu` on the caller's thread, if this block is idle."""
 
 
 class Edge(NamedTuple):

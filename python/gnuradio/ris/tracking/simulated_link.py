@@ -54,7 +54,7 @@ class simulated_link(MessageBlock):
             self.counters["dropped"] += 1
             return
         self.counters["corrupted"] += received != frame
-        pdu = Pdu.of(received, pdu.meta)
+        pdu = pdu.with_data(received)
         if sent_at is not None:  # A short frame does not overtake a long one.
             self._last_arrival = max(sent_at + self.model.delay(len(frame)), self._last_arrival)
             pdu.set(keys.TIME, self._last_arrival)

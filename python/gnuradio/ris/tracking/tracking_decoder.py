@@ -72,7 +72,7 @@ class tracking_decoder(bit_unpacker):
 
     def _show_sounding(self, frame: Frame, pdu: Pdu) -> None:
         """It holds until the next frame, so that the user can read it."""
-        pattern = Pdu.of(self.frame_format.codebook.pattern(frame.payload), pdu.meta)
+        pattern = pdu.with_data(self.frame_format.codebook.pattern(frame.payload))
         self._pattern_alarm.cancel()
         self.counters["shown"] += 1
         self.publish(pattern.set(keys.USER, frame.user).set(keys.SOUNDING, True))

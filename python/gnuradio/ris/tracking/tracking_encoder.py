@@ -100,7 +100,7 @@ class tracking_encoder(MessageBlock):
             return
         # The monitor hears of a step first, so that it never meets a pattern that it cannot place.
         if self.is_connected("sent"):
-            sent = Pdu.of(frame.payload if frame else b"", pdu.meta).set(keys.CHANNEL, pdu.vector)
+            sent = pdu.with_data(frame.payload if frame else b"").set(keys.CHANNEL, pdu.data)
             if frame:
                 sent.set(keys.SEQUENCE, frame.number).set(keys.BITS, 8 * len(frame.data))
             self.publish(sent, "sent")

@@ -61,16 +61,14 @@ class live_view(MessageBlock):
     def drain(self, port: str, first: Pmt | None = None) -> None:
         """Both ports at each visit, since GNU Radio stays with one for as long as it is fed."""
         self._drain_reports(first if port == "in" else None)
-        mailbox = self._mailboxes["symbols"]
-        taken = [first] if first is not None and port == "symbols" else []
-        if taken := taken + mailbox.take(mailbox.count()):
-            self._guarded(lambda: self._read_symbols(Pdu.parse(taken[-1])))
+        if taken := self.inboxes["symbols"].take(first if port == "symbols" else None):
+            self._guarded(lambda: self._read_symbols(_as_pdu(taken[-1])))
 
     def _drain_reports(self, first: Pmt | None) -> None:
-        mailbox = self._mailboxes["in"]
-        surplus = len(mailbox.take(mailbox.count() - REPORTS_PER_SAMPLE))
+        taken = self.inboxes["in"].take(first)
+        surplus = max(len(taken) - REPORTS_PER_SAMPLE, 0)
         self.counters.update(received=surplus, superseded=surplus)
-        super().drain("in", first)
+        self.receive("in", taken[surplus:])
         reports, self._reports = self._reports, []
         if reports:
             updates = self.counters["received"] - self.counters["malformed"]
@@ -91,6 +89,10 @@ class live_view(MessageBlock):
         pattern, lost = pdu.phases(self.panel.cells), pdu.get(keys.LOST, int, 0)
         traffic = pdu.get(keys.FRAMES, int), pdu.get(keys.BITRATE, float)
         self._reports.append(Report(pdu.user, pattern, cascaded, efficiency, lost, *traffic))
+
+
+def _as_pdu(message: Pmt | Pdu) -> Pdu:
+    return message if isinstance(message, Pdu) else Pdu.parse(message)
 
 
 def _beam_map(panel: Panel, base_station: tuple[float, float] | str | None) -> BeamMap:
