@@ -273,3 +273,35 @@ def test_lone_pdus_and_bursts_in_any_mix_arrive_in_order():
     ris.connect_chain(graph, *chain)
     graph.run()
     assert [pdu.get(keys.DRAW, int) for pdu in end.pdus] == list(range(4000))
+
+
+def test_each_listener_gets_a_pdu_of_its_own():
+    class Marker(Collector):
+        def _keep(self, pdu):
+            assert not pdu.has(keys.LOST)
+            super()._keep(pdu.set(keys.LOST, id(self)))
+
+    reused = ris.Pdu.of(b"")
+    counting = MessageSource(reused.set(keys.DRAW, draw) for draw in range(300))
+    graph, ends = gr.top_block(), [Marker(), Marker()]
+    for end in ends:
+        graph.msg_connect(counting, "out", end, "in")
+    graph.run()
+    for end in ends:
+        marks = [(pdu.get(keys.DRAW, int), pdu.get(keys.LOST, int)) for pdu in end.pdus]
+        assert marks == [(draw, id(end)) for draw in range(300)]
+
+
+def test_the_order_holds_while_a_stock_listener_comes_and_goes():
+    graph, channels, end, debug = gr.top_block(), source(), Collector(), blocks.message_debug()
+    graph.msg_connect(channels, "out", end, "in")
+    graph.start()
+    for change in [graph.msg_connect, graph.msg_disconnect] * 2:
+        wanted = len(end.pdus) + 5 * WINDOW
+        end.wait_until(lambda pdus, wanted=wanted: len(pdus) > wanted)
+        graph.lock()
+        change(channels, "out", debug, "store")
+        graph.unlock()
+    ris.end_flowgraph(graph)
+    assert [pdu.get(keys.DRAW, int) for pdu in end.pdus] == list(range(len(end.pdus)))
+    assert debug.num_messages() > WINDOW

@@ -156,3 +156,41 @@ def test_a_bug_in_a_batch_is_logged_and_each_pdu_still_has_one_result(caplog):
     results = run_block(block, [ris.Pdu.of(CHANNEL).set(keys.DRAW, draw) for draw in range(5)])
     assert [pdu.get(keys.DRAW, int) for pdu in results] == list(range(5))
     assert block.counters["bugs"] == 1 and "Traceback" in caplog.text
+
+
+some_keys = st.sampled_from([keys.USER, keys.CHANNEL, keys.LIVE, pmt.intern("own")])
+numbers = st.booleans() | st.integers(-5, 5) | st.floats(-5, 5) | st.just(2j)
+
+
+@given(st.lists(st.tuples(some_keys, st.none() | numbers | st.just(CHANNEL), st.booleans())))
+def test_metadata_is_what_a_pmt_dictionary_would_hold(steps):
+    pdu, expected, earlier = ris.Pdu.of(INDEXES), pmt.make_dict(), []
+    for key, value, as_message in steps:
+        earlier.append((pdu, expected))
+        if value is None:
+            pdu, expected = pdu.without(key), pmt.dict_delete(expected, key)
+        else:
+            pdu = pdu.copy().set(key, value)
+            expected = pmt.dict_add(expected, key, pmt.to_pmt(value))
+        pdu = ris.Pdu.parse(pdu.message()) if as_message else pdu
+    for own, meta in [*earlier, (pdu, expected)]:
+        np.testing.assert_equal(pmt.to_python(own.meta), pmt.to_python(meta))
+        for key, *_ in steps:
+            assert own.has(key) == pmt.dict_has_key(meta, key)
+            value = own.get_pmt(key)
+            assert value is None or pmt.equal(value, pmt.dict_ref(meta, key, pmt.PMT_NIL))
+
+
+def test_a_pdu_keeps_its_values_whatever_becomes_of_the_arrays():
+    values = CHANNEL.copy()
+    pdu = ris.Pdu.of(values).set(keys.CHANNEL, values)
+    values[:] = pdu.array(np.complex64)[:] = pdu.channel(4)[:] = 0
+    assert np.array_equal([pdu.array(np.complex64), pdu.channel(4)], [CHANNEL, CHANNEL])
+
+
+@pytest.mark.parametrize("data", [np.zeros(4), np.zeros(4, ">f4"), [1.0], "text"])
+def test_what_no_vector_can_hold_is_refused_at_once(data):
+    with pytest.raises(TypeError, match="a PDU"):
+        ris.Pdu.of(data)
+    with pytest.raises(TypeError, match=r"a PDU|metadata"):
+        ris.Pdu.of(b"").set(keys.CHANNEL, data)

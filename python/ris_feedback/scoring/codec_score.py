@@ -35,14 +35,22 @@ class Score:
     noise: NoiseTally = field(default_factory=NoiseTally, repr=False)
 
     def add(
-        self, truth: Channels | Denoised, patterns: np.ndarray, panel: Panel, bits: int
+        self,
+        truth: Channels | Denoised,
+        patterns: np.ndarray,
+        panel: Panel,
+        bits: int,
+        responses: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Count `patterns` (count, cells) that took `bits` in all, and return their η (count,)."""
+        """Count `patterns` (count, cells) that took `bits` in all, and return their η (count,).
+
+        A caller that has the panel's `responses` to them may save the work.
+        """
         if isinstance(truth, Denoised):
             self.noise.add(truth)
         channels = truth.channels if isinstance(truth, Denoised) else truth
         direct = channels.direct_at(panel)
-        responses = panel.response(patterns)
+        responses = panel.response(patterns) if responses is None else responses
         efficiency = truth.efficiency(responses, panel)
         if channels.links is not None and self.transmit_snr_db is not None:
             self.rate_sums += channels.links.rates(responses, self.transmit_snr_db).sum(axis=1)

@@ -67,7 +67,9 @@ class Outcome(NamedTuple):
 
 def patterns_differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For patterns (..., cells)."""
-    differ: np.ndarray = np.abs(np.sin((first - second) / 2)).max(axis=-1) > PHASE_TOLERANCE
+    differ: np.ndarray = (first != second).any(axis=-1)
+    if differ.any():
+        differ = np.abs(np.sin((first - second) / 2)).max(axis=-1) > PHASE_TOLERANCE
     return differ
 
 
@@ -177,8 +179,9 @@ class LinkScore:
         self.lost += int(lost.sum())
         self.wrong += int((self._differ(patterns, payloads) & ~lost).sum())
         bits = sum(map(self._codec.payload_bits, payloads))
-        efficiency = self.score.add(truth, patterns, panel, bits)
-        achieved = rates(truth.channels, panel.response(patterns), panel, self._transmit_snr_db)
+        responses = panel.response(patterns)
+        efficiency = self.score.add(truth, patterns, panel, bits, responses)
+        achieved = rates(truth.channels, responses, panel, self._transmit_snr_db)
         self._rate_sums += achieved.sum(axis=1)
         return [
             (outcome, self._over_time(outcome, at_once))

@@ -22,6 +22,8 @@ from ..runtime.vectors import to_phases, to_rows
 
 REVIEW_SECONDS = 0.02
 """Checking a message means decoding it, so a fast stream is only sampled."""
+_REVIEW_SHARE = 0.02
+"""The most of a core that this takes."""
 _SAME_PHASES = 0.9999
 """The share of the ideal amplitude from which phases count as a channel's own best ones."""
 
@@ -76,8 +78,10 @@ class kbae_encoder(Converter):
             self.publish(pdu.with_data(indexes))
 
         if self.is_connected("expected") or time.monotonic() >= self._review_due:
-            self._review_due = time.monotonic() + REVIEW_SECONDS
+            began = time.thread_time()
             self._guarded(lambda: self._look_back(review, pdus, targets, messages))
+            pause = max(REVIEW_SECONDS, (time.thread_time() - began) / _REVIEW_SHARE)
+            self._review_due = time.monotonic() + pause
 
     def _convert_links(self, review: Review, pdus: list[Pdu]) -> bool:
         """False, and nothing is sent, if another block has changed the links' own phases."""
