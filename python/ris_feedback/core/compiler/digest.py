@@ -24,17 +24,14 @@ _COMPILER = "backend", "library", "lowering", "pieces", "shortcuts"
 
 
 def digest_of(*values: object) -> str:
-    """16 hex digits for recipes, functions, modules and constants, with all that they use."""
-    digest = hashlib.sha256()
-    for part in _Walk().parts(values):
-        digest.update(repr(part).encode() + b"\n")
-    return digest.hexdigest()[:16]
+    """16 hex digits for recipes, functions and constants, with all that they use."""
+    return _hashed(_Walk().parts(values))
 
 
 @functools.cache
 def compiler_digest() -> str:
     """Of the modules that decide what a kernel is compiled to."""
-    return digest_of(*(find_spec(f".{name}", __package__) for name in _COMPILER))
+    return digest_of(*(_module_digest(f"{__package__}.{name}") for name in _COMPILER))
 
 
 def reached_from(recipe: KernelRecipe) -> list[Callable[..., object]]:
@@ -45,21 +42,29 @@ def reached_from(recipe: KernelRecipe) -> list[Callable[..., object]]:
     return [function for function in walk.seen if function in RECIPES]
 
 
+@functools.cache
+def _module_digest(name: str) -> str:
+    """Of all of a module's code. It is not imported, as only compiling needs it."""
+    loader = cast(InspectLoader, cast(ModuleSpec, find_spec(name)).loader)
+    return _hashed(_Walk().steps(cast(CodeType, loader.get_code(name)), {}))
+
+
+def _hashed(parts: Iterator[object]) -> str:
+    return hashlib.sha256("\n".join(map(repr, parts)).encode()).hexdigest()[:16]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.seen: dict[Callable[..., object], int] = {}
-        self._modules: set[str] = set()
 
     def parts(self, value: object) -> Iterator[object]:
         """Plain values that, in this order, say what `value` does."""
         if isinstance(value, KernelRecipe):
             yield value.nogil, value.fastmath, value.allocates
             if value.lowering:
-                yield from self.parts(find_spec(value.lowering))
+                yield _module_digest(value.lowering)
             else:
                 yield from self._body(value.source)
-        elif isinstance(value, ModuleSpec):
-            yield from self._module(value)
         elif isinstance(value, FunctionType):
             yield from self._function(value)
         elif isinstance(value, np.ndarray):
@@ -93,21 +98,13 @@ class _Walk:
         assert isinstance(function, FunctionType)
         yield from self.parts(function.__defaults__)
         yield from self.parts(tuple(cell.cell_contents for cell in function.__closure__ or ()))
-        yield from self._code(function.__code__, function.__globals__)
+        yield from self.steps(function.__code__, function.__globals__)
 
-    def _module(self, spec: ModuleSpec) -> Iterator[object]:
-        """All of a module's code. It is not imported, as only compiling needs it."""
-        yield spec.name
-        if spec.name not in self._modules:
-            self._modules.add(spec.name)
-            code = cast(InspectLoader, spec.loader).get_code(spec.name)
-            yield from self._code(cast(CodeType, code), {})
-
-    def _code(self, code: CodeType, names: dict[str, object]) -> Iterator[object]:
+    def steps(self, code: CodeType, names: dict[str, object]) -> Iterator[object]:
         yield sys.version_info[:2], code.co_varnames[: code.co_argcount]
         owner: object = None
-        steps = list(dis.get_instructions(code))
-        for step, following in zip(steps, steps[1:] + steps[:1], strict=True):
+        listing = list(dis.get_instructions(code))
+        for step, following in zip(listing, listing[1:] + listing[:1], strict=True):
             value = step.argval
             if following.argval == "__doc__":
                 continue
@@ -119,4 +116,4 @@ class _Walk:
                 value = getattr(owner, value, value)
             owner = value
             yield step.opcode
-            yield from self._code(value, names) if inspect.iscode(value) else self.parts(value)
+            yield from self.steps(value, names) if inspect.iscode(value) else self.parts(value)
