@@ -18,12 +18,13 @@ def measured(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def row(apps: Path, link: str) -> str:
+def row(checkout: Path, link: str) -> str:
     def start(app: str, *options: str, **settings: str) -> subprocess.Popen[bytes]:
-        command = [sys.executable, str(apps / f"ris_feedback_{app}.py"), "--link", link, *options]
+        command = [sys.executable, f"{checkout}/apps/ris_feedback_{app}.py", "--link", link]
+        settings["PYTHONPATH"] = str(checkout / "python")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         return subprocess.Popen(
-            [*command, "--address", ADDRESS], env=os.environ | settings, **quiet
+            [*command, *options, "--address", ADDRESS], env=os.environ | settings, **quiet
         )
 
     with tempfile.TemporaryDirectory() as cache:
@@ -37,14 +38,16 @@ def row(apps: Path, link: str) -> str:
                 _, running = measured(controller)
             finally:
                 base_station.terminate()
-    return f"| `{link}` | {first[0]:.1f} | {first[1]:.0f} | {later[0]:.1f} | {running:.0f} |"
+    return f"| {first[0]:.1f} | {first[1]:.0f} | {later[0]:.1f} | {running:.0f} |"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--apps", type=Path, default=Path(__file__).parents[1] / "apps")
-    folder = parser.parse_args().apps
-    print("| `--link` | First start, s | MB | Later starts, s | MB over 300 updates |")
-    print("|---" * 5 + "|")
+    parser.add_argument("--beside", type=Path, help="another checkout, such as one of gr-ris 0.1")
+    checkouts = {"this": Path(__file__).resolve().parents[1], "other": parser.parse_args().beside}
+    print("| `--link` | Checkout | First start, s | MB | Later starts, s | MB over 300 updates |")
+    print("|---" * 6 + "|")
     for kind in ("frames", "iq"):
-        print(row(folder, kind), flush=True)
+        for name, folder in checkouts.items():
+            if folder:
+                print(f"| `{kind}` | {name} {row(folder, kind)}", flush=True)
