@@ -13,6 +13,7 @@ from ..channel.several_panels import shares_of_files
 from ..codecs import Codec
 from ..codecs.payload_file import save_payloads
 from ..core.errors import RisError
+from ..core.forks import forked
 from ..core.words import counted
 from ..joint import LinkSet
 from ..scoring.codec_score import blocked_users
@@ -127,7 +128,7 @@ def _encode_panels(args: argparse.Namespace) -> None:
     streams = [
         done.payloads(with_noise(map(itemgetter(number), shares), args.noise_power))
         for number, (done, shares) in enumerate(
-            zip(encodings, itertools.tee(shares_of_files(files), len(files)), strict=True)
+            zip(encodings, forked(shares_of_files(files), len(files)), strict=True)
         )
     ]
     by_draw = list(zip(*streams, strict=True))

@@ -1,7 +1,6 @@
 """`encode --interval`: track a walk, and write only the payloads that are worth their bits."""
 
 import argparse
-import itertools
 import logging
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ from ..channel import Channels
 from ..channel.walks import Step, stored_walk
 from ..codecs import Codec
 from ..core.errors import RisError
+from ..core.forks import forked
 from ..core.words import counted
 from ..scoring.noise_tally import NoiseTally
 from ..scoring.review import CALIBRATING
@@ -42,7 +42,7 @@ def _steps(
         noise.add(denoised := codec.denoised(channels))
         return denoised.channels
 
-    batches, copies = itertools.tee(with_progress(supply.batches(), supply.count))
+    batches, copies = forked(with_progress(supply.batches(), supply.count), 2)
     estimates = stored_walk(lambda: batches, timing.interval, timing.steps)
     truths = stored_walk(lambda: map(cleaned, copies), timing.interval, timing.steps)
     for step, clean in zip(estimates.steps(), truths.steps(), strict=True):
