@@ -8,6 +8,7 @@
     library     Compiles a standalone kernel
     shortcuts   Makes numba find types sooner
     lowering    Makes numba write less LLVM code
+    counting    Makes a kernel count its references more cheaply
 
-Only the last five load numba, and all that leans on its private behaviour is in them.
+Only the last six load numba, and all that leans on its private behaviour is in them.
 """

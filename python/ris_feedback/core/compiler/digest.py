@@ -20,7 +20,7 @@ import numpy as np
 
 from ..kernels import RECIPES, KernelRecipe
 
-_COMPILER = "backend", "library", "lowering", "pieces", "shortcuts"
+_COMPILER = "backend", "counting", "library", "lowering", "pieces", "shortcuts"
 
 
 def digest_of(*values: object) -> str:

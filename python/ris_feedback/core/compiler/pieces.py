@@ -14,6 +14,7 @@ from numba.core import codegen, compiler, compiler_machinery, typed_passes, unty
 from numba.core.registry import cpu_target
 
 from ..kernels import KernelRecipe
+from .counting import KernelLibrary
 from .lowering import LeanLowering
 from .shortcuts import PlainBuiltins, Types
 
@@ -100,6 +101,10 @@ class Pipeline(compiler.CompilerBase):
     """numba's passes, with some replaced or left out. Kernels have no `with` to lift."""
 
     def define_pipelines(self) -> list[compiler_machinery.PassManager]:
+        if self.state.library is None:  # A piece brings its own.
+            name = self.state.func_id.func_qualname
+            self.state.library = KernelLibrary(self.state.targetctx.codegen(), name)
+            self.state.library.enable_object_caching()
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         ours = {
             untyped_passes.WithLifting: PlainBuiltins,
