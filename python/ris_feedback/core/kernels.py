@@ -20,7 +20,8 @@ by zero follows NumPy's rules, and indexes are not checked. Two environment vari
 
 Compiled code widens every integer to 64 bits, and a float32 to 64 bits when it meets a Python
 float. NumPy does neither, so convert such values yourself where the result must be the same.
-Define no function inside a compiled one: numba may then drop a write to an array as unused.
+Define no function inside a compiled one, and give a comprehension a function of its own: numba
+may otherwise drop a write to an array as unused.
 """
 
 from collections.abc import Callable
