@@ -76,6 +76,13 @@ def test_readings_come_close_to_the_noise_of_a_slot(
     assert not any(reading.is_unsteady for reading in air.readings)
 
 
+@pytest.mark.parametrize("snr_db", [6, 8, 10])
+def test_the_end_of_a_slow_first_switch_is_not_taken_for_drift(snr_db):
+    conditions = Conditions(snr_db, None, 1e6, 3e-4, 3e-4, 1.5e-4)
+    worst = max(np.abs(Air(conditions, seed).sound(1)).max() for seed in range(30))
+    assert worst < 0.15
+
+
 def test_the_reference_is_wanted_as_often_as_the_oscillators_need_it():
     slots = {}
     for linewidth_hz, most_db in ((0, -45), (5, -27)):

@@ -33,6 +33,9 @@ RECENT = 3 * MOST_UNCHECKED
 """Slots among which there is a strong one."""
 LEAST_SETTLED = 1 / 8
 """Of a slot."""
+FIRST_SWITCHES, FIRST_SETTLING = 2, 1 / 8
+"""Until the oscillators are known, the end of a slow switch passes for their drift. So the first
+switches are taken to last at least this share of a slot."""
 
 
 class Reading(NamedTuple):
@@ -153,6 +156,9 @@ class PilotReader:
         if switch := envelope.switch(clock.drift):
             began, settled = (envelope.time(place) - start for place in switch)
             self._delays.append((began, settled))
+            slow = np.array(FIRST_SETTLING * samples)
+            if len(self._delays) <= FIRST_SWITCHES and clock.drift(slow) > PHASE_TOLERANCE**2:
+                switch = switch[0], max(switch[1], switch[0] + int(slow / HOP))
         else:  # A switch too small to be seen came when others did.
             began = min((delay[0] for delay in self._delays), default=-math.inf)
             settled = min(max((delay[1] for delay in self._delays), default=math.inf), samples / 2)
