@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _SHORT_BITS = 48
 _LONG_BITS = 96
-"""From here on, steps are fine enough for a forecast of their loss to be nearly exact."""
+"""From here on, the last beam matters less, and a forecast of the rounding is nearly exact."""
 _FEW_WAVES_BITS = 128
 """Or half as many on a sample, whose spectrum is folded."""
 _SAMPLE_SIDES = 32, 64
@@ -48,17 +48,17 @@ def effort_for(level: int, bits: int, shape: tuple[int, int]) -> Effort:
     """
     width = level + 1 if bits <= _SHORT_BITS else level
     strides = _strides(shape, bits) if level == 1 else (1, 1)
-    is_sampled, least_margin = max(strides) > 1, 1.4 if bits < _LONG_BITS else 1.25
+    is_sampled, is_long = max(strides) > 1, bits >= _LONG_BITS
     return Effort(
         joins_spectra=level == 1 and bits <= _FEW_WAVES_BITS // (1 + is_sampled),
         peaks=4 + width // 2,
-        tries=min(2 * width - 1 + 2 * is_sampled, 3 + width // 3),
+        tries=min(2 * width - is_long + 2 * is_sampled, 3 + width // 3),
         steps=2 + width // 3 + max(2 * (bits <= _SHORT_BITS), is_sampled),
         thrift=0.6 / width if level == 1 else -math.inf,
         stages=2 * width,
         flips=4 * width,
         paths=4 * width,
-        margin=least_margin if width == 1 else 1.5 + width / 4,
+        margin=(1.25 if is_long else 1.4) if width == 1 else 1.5 + width / 4,
         starts=level,
         strides=strides,
     )

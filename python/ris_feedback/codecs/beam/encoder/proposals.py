@@ -37,6 +37,8 @@ _PROMISE = 0.8
 """Weight of what a beam may gain once refined, beside what it gains at once."""
 _OTHER_BITS = 6
 """About what a weak beam costs besides its slot."""
+_RETREAT = 0.3
+"""Scales a gain that does harm, as it may near a null, where the linear model fails."""
 _CONTENDER = 0.6
 """A beam is weighed if the linear model gives it this share of the best one's worth."""
 
@@ -99,6 +101,9 @@ def propose_beams(
                     continue
                 highest = max(highest, linear / cost)
                 improvement = _efficiency_with(fields, family, gain) - efficiency
+                if improvement < 0:
+                    gain, linear = gain * _RETREAT, linear * _RETREAT
+                    improvement = _efficiency_with(fields, family, gain) - efficiency
                 score = (improvement + _PROMISE * linear) / cost
                 proposals.append(Proposal(score, improvement, family, u, v, gain))
     return proposals
