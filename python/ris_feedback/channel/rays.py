@@ -10,6 +10,7 @@ from .draws import Links
 from .propagation import BASE_STATION, ENVIRONMENTS, WALLS
 from .scenario import Scenario
 from .scene import Paths
+from .wavefronts import sum_of_waves
 
 
 class _Rays(NamedTuple):
@@ -122,21 +123,17 @@ def _on_panel(
 
     Off the carrier the panel spans another number of wavelengths, and so its beams squint.
     """
-    from .wavefronts import add_waves  # numba is slow to import.
-
     panel, wall, antennas = scenario.panel, WALLS[scenario.wall], gains.shape[1]
     axes = np.array([(0, 0, 1), wall.across, wall.ahead]).T
     source = rays.from_end @ axes / scenario.wavelength * (1 + shift)
     cos_elevation = _lengths(source[:, 1:]) / _lengths(source)
     element = np.sqrt(np.pi * cos_elevation**0.57)
-    field = np.zeros((count * antennas, panel.rows, panel.cols), np.complex64)
-    add_waves(
-        field,
+    field = sum_of_waves(
+        (count * antennas, panel.rows, panel.cols),
         _places(rays.draw, antennas),
         (gains * element[:, None]).ravel(),
         source.repeat(antennas, axis=0),
-        float(panel.row_pitch * (1 + shift)),
-        float(panel.pitch * (1 + shift)),
+        (float(panel.row_pitch * (1 + shift)), float(panel.pitch * (1 + shift))),
         scenario.near_field,
     )
     return field.reshape(count, antennas, panel.cells)

@@ -2,57 +2,89 @@
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ..core.kernels import inner, kernel
+from ..core.lanes import WIDTH, load, padded, phasor, planes, store
+from ..core.plane_waves import row_factor
+
+_LANES = np.arange(WIDTH, dtype=np.float32)
+_CELL, _LAG = _LANES // 2, _LANES % 2 / 4
+"""Lanes hold real and imaginary parts in turn. An imaginary part is the real one a quarter back."""
 
 
-@kernel(nogil=True, fastmath=True)
-def add_waves(
-    field: np.ndarray,
+def sum_of_waves(
+    shape: tuple[int, int, int],
     draw: np.ndarray,
     gain: np.ndarray,
     source: np.ndarray,
-    row_pitch: float,
-    col_pitch: float,
+    pitches: tuple[float, float],
     spherical: bool,
-) -> None:
-    """Add rays to `field`, complex64 (count, rows, cols).
+) -> np.ndarray:
+    """The field of some rays, complex64 (count, rows, cols).
 
     Ray i belongs to `draw[i]` and has `gain[i]` at the panel's centre. It comes from `source[i]`:
-    wavelengths from that centre along the rows' direction, the columns' and the normal.
+    wavelengths from that centre along the rows' direction, the columns' and the normal. `pitches`
+    are the wavelengths between rows and between columns.
     """
-    count, rows, cols = field.shape
-    parts = field.view(np.float32).reshape(count, rows, 2 * cols)
-    # One row of the wave, and j times it: a complex product becomes two real, vectorised ones.
-    along, across = np.empty(2 * cols, np.float32), np.empty(2 * cols, np.float32)
+    count, rows, cols = shape
+    field = np.zeros((count, rows, padded(2 * cols) // 2), np.complex64)
+    if spherical:
+        _add_spheres(field, cols, draw, gain, source, pitches)
+    else:
+        _add_planes(field.view(np.float32), cols, draw, gain, source, pitches)
+    return field[..., :cols]
+
+
+@inner(allocates=False)
+def _distance(source: np.ndarray, ray: int, rise: float, shift: float) -> float:
+    """Of a ray's source from the cell that lies so far up and across from the centre."""
+    up, side, out = source[ray, 0] - rise, source[ray, 1] - shift, source[ray, 2]
+    return float(np.sqrt(up * up + side * side + out * out))
+
+
+@kernel(nogil=True, fastmath=True)
+def _add_spheres(
+    field: np.ndarray,
+    cols: int,
+    draw: np.ndarray,
+    gain: np.ndarray,
+    source: np.ndarray,
+    pitches: tuple[float, float],
+) -> None:
+    rows = field.shape[1]
     for ray in range(len(draw)):
-        up, side, out = source[ray]
-        distance = np.sqrt(up**2 + side**2 + out**2)
-        if spherical:
-            for row in range(rows):
-                rise = up - row_pitch * (row - (rows - 1) / 2)
-                for col in range(cols):
-                    path = np.sqrt(
-                        rise**2 + (side - col_pitch * (col - (cols - 1) / 2)) ** 2 + out**2
-                    )
-                    delay = np.exp(2j * np.pi * (distance - path))
-                    field[draw[ray], row, col] += (
-                        gain[ray] * delay * distance / max(path, col_pitch)
-                    )
-            continue
-        row_angle, col_angle = (
-            2 * np.pi * row_pitch * up / distance,
-            2 * np.pi * col_pitch * side / distance,
-        )
-        row_step, col_step = np.exp(1j * row_angle), np.exp(1j * col_angle)
-        value = gain[ray] * np.exp(-0.5j * (row_angle * (rows - 1) + col_angle * (cols - 1)))
-        for col in range(cols):
-            along[2 * col], along[2 * col + 1] = value.real, value.imag
-            across[2 * col], across[2 * col + 1] = -value.imag, value.real
-            value *= col_step
-        turn = 1 + 0j
+        distance = _distance(source, ray, 0.0, 0.0)
         for row in range(rows):
-            real, imaginary = np.float32(turn.real), np.float32(turn.imag)
-            target = parts[draw[ray], row]
-            for part in range(2 * cols):
-                target[part] += real * along[part] + imaginary * across[part]
-            turn *= row_step
+            rise = pitches[0] * (row - (rows - 1) / 2)
+            for col in range(cols):
+                path = _distance(source, ray, rise, pitches[1] * (col - (cols - 1) / 2))
+                delay = np.exp(2j * np.pi * (distance - path))
+                field[draw[ray], row, col] += gain[ray] * delay * distance / max(path, pitches[1])
+
+
+@kernel(nogil=True)
+def _add_planes(
+    parts: np.ndarray,
+    cols: int,
+    draw: np.ndarray,
+    gain: np.ndarray,
+    source: np.ndarray,
+    pitches: tuple[float, float],
+) -> None:
+    """`parts` is the field as float32 (count, rows, padded 2·cols)."""
+    _, rows, width = parts.shape
+    down = planes(2, 1, padded(rows))
+    for ray in range(len(draw)):
+        own, distance = draw[ray], _distance(source, ray, 0.0, 0.0)
+        row_turns = pitches[0] * source[ray, 0] / distance
+        col_turns = pitches[1] * source[ray, 1] / distance
+        for row in range(0, rows, WIDTH):
+            first = row_turns * (row - (rows - 1) / 2)
+            turns = load(_LANES, (0,)) * row_turns + (first - np.rint(first))
+            store(down, (0, row), phasor(turns) * gain[ray])
+        for at in range(0, width, WIDTH):
+            first = col_turns * (at // 2 - (cols - 1) / 2)
+            turns = load(_CELL, (0,)) * col_turns + (first - np.rint(first))
+            across = phasor(turns - load(_LAG, (0,)))
+            for row in range(rows):
+                wave = across * row_factor(down, 0, row)
+                store(parts, (own, row, at), load(parts, (own, row, at)) + wave.real)
