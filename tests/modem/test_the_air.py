@@ -111,6 +111,14 @@ def test_a_weak_sender_is_heard_beside_a_strong_one_beyond_the_search():
     assert decoded(samples + 0.3 * neighbour[: len(samples)]) == frames
 
 
+@pytest.mark.parametrize(("esn0_db", "neighbour_db", "least"), [(8, 12, 58), (2, 6, 50)])
+def test_a_sender_is_heard_in_the_skirt_of_a_stronger_one(esn0_db, neighbour_db, least):
+    frames, samples = on_the_air(60, esn0_db, Impairments(0, 60e3, gap=(2000, 6000)))
+    _, neighbour = on_the_air(400, neighbour_db + 40, Impairments(0, 200e3, gap=(0, 800)), seed=1)
+    heard = decoded(samples + 0.01 * neighbour[: len(samples)])
+    assert set(heard) <= set(frames) and len(heard) >= least
+
+
 def test_a_link_full_of_failures_is_decoded_less_and_recovers_at_once(tries):
     _, hopeless = on_the_air(600, -4, Impairments(gap=(0, 1)))
     frames, faint = on_the_air(20, 1, seed=1)

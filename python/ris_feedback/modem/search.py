@@ -120,9 +120,17 @@ class HeadSearch:
     def _overlap(self, head: Head, other: Head) -> bool:
         return head.position < self._next_start(other) and other.position < self._next_start(head)
 
+    def _is_followed(self, head: Head) -> bool:
+        band = round(head.frequency / BAND_WIDTH)
+        return any(band in bands for bands in self._followed)
+
     def _is_in_skirt(self, head: Head) -> bool:
-        """Whether it is no more than the data of a much clearer burst beyond the search."""
-        return any(
+        """Whether it is no more than the data of a much clearer burst beyond the search.
+
+        A true head beside such a burst fits as poorly, so one that is clear, or comes on a known
+        sender's frequency, is spared.
+        """
+        return not (head.clear or self._is_followed(head)) and any(
             head.match <= _RIVAL * other.match
             and abs(head.frequency - other.frequency) < _SKIRT
             and self._overlap(head, other)
