@@ -188,7 +188,20 @@ def test_a_pdu_keeps_its_values_whatever_becomes_of_the_arrays():
     assert np.array_equal([pdu.array(np.complex64), pdu.channel(4)], [CHANNEL, CHANNEL])
 
 
-@pytest.mark.parametrize("data", [np.zeros(4), np.zeros(4, ">f4"), [1.0], "text"])
+@given(vectors)
+def test_an_array_may_have_either_byte_order(array):
+    pdu = ris.Pdu.of(array.byteswap().view(array.dtype.newbyteorder()))
+    assert ris.Pdu.parse(pdu.message()).array(array.dtype.type).tobytes() == array.tobytes()
+
+
+def test_text_for_a_key_is_refused_and_not_taken_for_an_absent_key():
+    pdu = ris.Pdu.of(b"").set(keys.USER, 3)
+    for use in (pdu.has, pdu.get_pmt, lambda key: pdu.get(key, int), lambda key: pdu.set(key, 1)):
+        with pytest.raises(TypeError, match="PMT symbol"):
+            use("user")
+
+
+@pytest.mark.parametrize("data", [np.zeros(4), [1.0], "text"])
 def test_what_no_vector_can_hold_is_refused_at_once(data):
     with pytest.raises(TypeError, match="a PDU"):
         ris.Pdu.of(data)

@@ -39,9 +39,10 @@ class OutputPort:
         if not self._feeds_only_ours:
             self._send_as_pmt(pdu)
             return
+        may_hand_over = may_hand_over and self.routes.subscribers == 1
         for edge in self.routes.edges:
-            own, is_sole = pdu.copy(), self.routes.subscribers == 1
-            if not (may_hand_over and is_sole and edge.target.take_over(edge.port, own)):
+            own = pdu.copy()
+            if not (may_hand_over and edge.target.take_over(edge.port, own)):
                 self._wait_for_ours(edge, own)
                 edge.target.inboxes[edge.port].put(own)
 

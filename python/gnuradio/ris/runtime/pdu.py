@@ -43,6 +43,12 @@ def _plain(value: Any) -> _Value:
     raise TypeError(f"metadata holds numbers, arrays and PMTs, not a {type(value).__name__}")
 
 
+def _checked(key: Pmt) -> Pmt:
+    if not isinstance(key, Pmt):
+        raise TypeError(f"a metadata key is a PMT symbol, such as ris.keys.USER, not {key!r}")
+    return key
+
+
 def to_number(value: Pmt, kind: type[Scalar]) -> Scalar | None:
     """A PMT of any numeric type as a `kind`, or None if it is no such number."""
     number: complex
@@ -141,10 +147,12 @@ class Pdu:
         return self.data.items(np.uint8)
 
     def has(self, key: Pmt) -> bool:
-        return key in self._added or (self._meta is not _NIL and pmt.dict_has_key(self._meta, key))
+        if _checked(key) in self._added:
+            return True
+        return self._meta is not _NIL and pmt.dict_has_key(self._meta, key)
 
     def _value(self, key: Pmt) -> _Value | None:
-        value = self._added.get(key)
+        value = self._added.get(_checked(key))
         if value is None and self._meta is not _NIL:
             value = pmt.dict_ref(self._meta, key, _NIL)
         return None if value is _NIL else value
@@ -174,7 +182,7 @@ class Pdu:
 
     def set(self, key: Pmt, value: complex | np.number | np.bool_ | np.ndarray | _Value) -> "Pdu":
         """Put a number, an array or a PMT in the metadata, and return this PDU."""
-        self._added = {**self._added, key: _plain(value)}
+        self._added = {**self._added, _checked(key): _plain(value)}
         return self
 
     def channel(self, cells: int) -> np.ndarray | None:

@@ -51,9 +51,10 @@ class Vector:
         self._dtype: type | None = None
         self._pmt: Pmt | None = None
         if isinstance(source, np.ndarray):
-            if source.dtype.type not in _ITEM_TYPES or not source.dtype.isnative:
+            if (dtype := source.dtype.type) not in _ITEM_TYPES:
                 raise TypeError(f"a PDU has uint8, int32, float32 or complex64, not {source.dtype}")
-            self._items, self._dtype = source.tobytes(), source.dtype.type
+            # The conversion undoes a file's other byte order.
+            self._items, self._dtype = np.asarray(source, dtype).tobytes(), dtype
         elif isinstance(source, bytes):
             self._items, self._dtype = source, np.uint8
         elif isinstance(source, Pmt):
