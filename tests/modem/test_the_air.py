@@ -27,9 +27,9 @@ SIGNAL_AT_10_DB = (10 / 4) ** 0.5  # its RMS amplitude over the noise's, at 4 sa
 seeds = st.integers(0, 2**32)
 
 
-def on_the_air(count, esn0_db=10, channel=None, seed=0, sps=4):
+def on_the_air(count, esn0_db=10, channel=None, seed=0, sps=4, payload_bytes=8):
     rng, modulator = np.random.default_rng(seed), Modulator(sps)
-    frames = list(islice(traffic(FORMAT, 8, rng), count))
+    frames = list(islice(traffic(FORMAT, payload_bytes, rng), count))
     gain = np.float32(np.sqrt(10 ** (esn0_db / 10) / modulator.symbol_energy))
     bursts = (gain * modulator.modulate(frame) for frame in frames)
     return frames, through_channel(bursts, channel or Impairments(), rng)
@@ -85,6 +85,13 @@ def test_frames_get_through_several_tones_of_which_one_drifts():
     turns = [-71e3 * seconds, 12e3 * seconds, (50e3 + 5e3 * seconds) * seconds]
     samples += 10 * SIGNAL_AT_10_DB * np.exp(2j * np.pi * np.array(turns)).sum(axis=0)
     assert decoded(samples) == frames
+
+
+@pytest.mark.parametrize("payload_bytes", [100, 384])
+def test_long_frames_get_through_clicks(payload_bytes):
+    frames, samples = on_the_air(10, 8, payload_bytes=payload_bytes)
+    is_click = np.arange(len(samples)) % 900 < 60
+    assert decoded(samples + noise(5, len(samples)) * is_click) == frames
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ class _Decoding:
         shape: Shape,
         paths: int,
         leanings: Leanings = NO_LEANINGS,
-        least_hope: float = _LEAST_HOPE,
+        least_hope: float = 0.0,
     ) -> None:
         self._version = shape.version
         self._data, chances, self._rest, risks = decode(
@@ -90,8 +90,11 @@ class FrameChooser:
 
         `snr` is Es/N0 as a ratio. It only saves time.
         """
-        choice = self._at_a_glance(odds, shape) if snr > _WORTH_A_GLANCE else None
-        choice = choice or self._from_lists(odds, shape)
+        if snr > _WORTH_A_GLANCE:
+            # Clicks make the odds of a strong burst too sure, so its list can recover from no hope.
+            choice = self._at_a_glance(odds, shape) or self._from_lists(odds, shape, 0.0)
+        else:
+            choice = self._from_lists(odds, shape, _LEAST_HOPE)
         if choice.valid and self._forecaster:
             self._forecaster.note(choice.frame)
         return choice
@@ -105,15 +108,15 @@ class FrameChooser:
         is_settled = support >= _NO_LIST_NEEDED * decoding.unseen(0)
         return Choice(frame, bool(foresight)) if is_settled else None
 
-    def _from_lists(self, odds: Floats, shape: Shape) -> Choice:
+    def _from_lists(self, odds: Floats, shape: Shape, least_hope: float) -> Choice:
         paths = PATHS[shape.version]
         leanings = self._forecaster.leanings(*shape) if self._forecaster else None
         if leanings is not None:
-            decoding = _Decoding(odds, shape, paths, leanings)
+            decoding = _Decoding(odds, shape, paths, leanings, least_hope)
             # Wrong leanings make the decoder sure of wrong frames, so the header must agree.
             if frame := self._believed(decoding, shape, least_foresight=_FORESEEN):
                 return Choice(frame, True)
-        decoding = _Decoding(odds, shape, paths)
+        decoding = _Decoding(odds, shape, paths, least_hope=least_hope)
         if frame := self._believed(decoding, shape, least_foresight=0):
             return Choice(frame, True)
         # Whoever gets a rejected frame may check it again, so it must be as safe as a valid one.
@@ -164,5 +167,5 @@ class FrameChooser:
 
 def likeliest(odds: Floats, shape: Shape) -> bytes:
     """Return the best guess, for frames that have no check."""
-    decoding = _Decoding(odds, shape, PATHS[shape.version], least_hope=0.0)
+    decoding = _Decoding(odds, shape, PATHS[shape.version])
     return decoding.frame(decoding.ranking[0])
