@@ -173,7 +173,7 @@ def _extensions(
         ):
             return [refine(fields, with_part(fit, order, MAIN + order), 3)]
         if added == 0 and best.score < addition.price:
-            return [matched][:0]
+            return [matched][:0]  # numba needs an item to know a list's type.
         shorter, fit = fit, with_beam(fit, best)
     trials = [refine(fields, fit, effort.steps)]
     while proposals and len(trials) < addition.tries:
