@@ -67,7 +67,7 @@ def test_a_controller_loads_no_compiler():
     script = """
 import sys
 from ris_feedback.codecs import load_codec
-for name in "beam2", "multibeam":
+for name in "beam2", "multibeam", "kbae-64":
     codec = load_codec(name)
     codec.decode(codec.unpack(bytes(codec.payload_lengths[0])))
 print(*sys.modules)

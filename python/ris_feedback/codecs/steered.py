@@ -30,9 +30,11 @@ class SteeredCodec(MixedRadixCodec):
         bits = beam_bits + phase_bits + network.count * bits_for(network.radix)
         super().__init__(panel, budget, radices, bits)
         budget.check_fixed(self.bits)
-        network.try_out(np.random.default_rng(0).standard_normal((2, 2 * panel.cells), np.float32))
-        for _ in range(2):  # ONNX Runtime plans its memory from the first calls.
-            self.decode(self.encode(np.zeros(panel.cells, np.float32)))
+        rests = np.random.default_rng(0).standard_normal((2, 2 * panel.cells), np.float32)
+        network.try_out(rests)
+        # ONNX Runtime plans its memory from the first calls. `encode` would load numba, too.
+        for _ in range(2):
+            network.phases(network.indexes(rests[:1]))
 
     def identity(self) -> Sequence[object]:
         return "steered", self._radices.tolist(), self.bits, *self._network.identity()
