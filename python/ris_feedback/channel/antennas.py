@@ -29,7 +29,7 @@ def array_lead(shape: ArrayShape, facing: Facing, towards: np.ndarray) -> np.nda
         return np.zeros((len(towards), 1))
     units = towards / np.linalg.norm(towards, axis=1, keepdims=True).clip(1e-300)
     places = np.indices(shape).reshape(2, -1).T @ np.array([(0, 0, 1), facing.across])
-    return np.asarray(units @ places.T / 2)
+    return np.asarray(np.einsum("ik,jk->ij", units, places) / 2)
 
 
 def check_band(subcarriers: int, bandwidth: float, ghz: float) -> None:

@@ -77,8 +77,17 @@ class Facing:
     def directions(self, azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
         """Unit vectors (count, 3) for angles (count,) in radians."""
         level = np.cos(elevation)
-        parts = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], 1)
-        return parts @ np.array([self.ahead, self.across, (0, 0, 1)])
+        ahead, across = level * np.cos(azimuth), level * np.sin(azimuth)
+        x, y = (ahead * self.ahead[axis] + across * self.across[axis] for axis in range(2))
+        return np.stack([x, y, np.sin(elevation)], 1)
+
+    def components(self, vectors: np.ndarray) -> np.ndarray:
+        """Of `vectors` (count, 3): up, across and ahead, (count, 3).
+
+        A matrix product would wake BLAS's threads, which then spin on the cores of a flowgraph.
+        """
+        x, y, up = vectors.T
+        return np.stack([up, *(x * a + y * b for a, b, _ in (self.across, self.ahead))], 1)
 
 
 BASE_STATION = Facing((1, 0, 0), (0, -1, 0))

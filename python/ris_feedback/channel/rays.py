@@ -124,8 +124,7 @@ def _on_panel(
     Off the carrier the panel spans another number of wavelengths, and so its beams squint.
     """
     panel, wall, antennas = scenario.panel, WALLS[scenario.wall], gains.shape[1]
-    axes = np.array([(0, 0, 1), wall.across, wall.ahead]).T
-    source = rays.from_end @ axes / scenario.wavelength * (1 + shift)
+    source = wall.components(rays.from_end) / scenario.wavelength * (1 + shift)
     cos_elevation = _lengths(source[:, 1:]) / _lengths(source)
     element = np.sqrt(np.pi * cos_elevation**0.57)
     field = sum_of_waves(

@@ -72,7 +72,7 @@ def _add_planes(
 ) -> None:
     """`parts` is the field as float32 (count, rows, padded 2·cols)."""
     _, rows, width = parts.shape
-    down = planes(2, 1, padded(rows))
+    down, across = planes(2, 1, padded(rows)), planes(2, 1, width)
     for ray in range(len(draw)):
         own, distance = draw[ray], _distance(source, ray, 0.0, 0.0)
         row_turns = pitches[0] * source[ray, 0] / distance
@@ -84,7 +84,8 @@ def _add_planes(
         for at in range(0, width, WIDTH):
             first = col_turns * (at // 2 - (cols - 1) / 2)
             turns = load(_CELL, (0,)) * col_turns + (first - np.rint(first))
-            across = phasor(turns - load(_LAG, (0,)))
-            for row in range(rows):
-                wave = across * row_factor(down, 0, row)
+            store(across, (0, at), phasor(turns - load(_LAG, (0,))))
+        for row in range(rows):
+            for at in range(0, width, WIDTH):
+                wave = load(across, (0, at)) * row_factor(down, 0, row)
                 store(parts, (own, row, at), load(parts, (own, row, at)) + wave.real)

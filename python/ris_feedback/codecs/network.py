@@ -39,9 +39,9 @@ class Network:
             )
         self._check_knowledge()
         # The nearest e to z has the largest z·e − |e|²/2.
-        self._columns = np.ascontiguousarray(self._knowledge.swapaxes(1, 2))
-        self._half_energies = np.square(self._columns).sum(axis=1, keepdims=True) / 2
-        self._grouped = (-1, tables, self.count // tables, length)
+        self._columns = np.ascontiguousarray(self._knowledge.swapaxes(1, 2))[:, None]
+        self._half_energies = np.square(self._columns).sum(axis=2, keepdims=True) / 2
+        self._grouped = (-1, tables, self.count // tables, 1, length)
         self._vectors = self._knowledge.reshape(-1, length)
         self._table_starts = np.arange(self.count) % tables * self._size
         self._batch = max(_BATCH_VALUES // panel.cells, 1)
@@ -91,6 +91,7 @@ class Network:
     def _indexes(self, inputs: np.ndarray) -> np.ndarray:
         output = self._encoder(inputs)
         vectors = output[..., 1:] if self._places else output
+        # One vector at a time, since a larger product makes BLAS's threads spin on other cores.
         closeness = vectors.reshape(self._grouped) @ self._columns
         closeness -= self._half_energies
         nearest = closeness.argmax(axis=-1).reshape(-1, self.count).astype(np.int32)

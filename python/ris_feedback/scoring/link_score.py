@@ -165,14 +165,14 @@ class LinkScore:
         panel, updates = self._codec.panel, [outcome.update for outcome in outcomes]
         direct = np.array([update.direct for update in updates]) if panel.direct_path else None
         sets = [update.links for update in updates if update.links is not None]
-        cascaded = np.stack([update.cascaded for update in updates])
+        cascaded = np.array([update.cascaded for update in updates])
         stated = [update.noise_power for update in updates if update.noise_power is not None]
         noise, links = (
             np.array(stated) if stated else None,
             SolvedLinks.joined(sets) if sets else None,
         )
         truth = self._codec.denoised(Channels(cascaded, direct, noise, links), self._seen)
-        patterns = np.stack([outcome.pattern for outcome in outcomes])
+        patterns = np.array([outcome.pattern for outcome in outcomes])
         lost = np.array([outcome.lost for outcome in outcomes])
         payloads = [update.payload for update in updates]
 

@@ -72,13 +72,10 @@ class link_monitor(MessageBlock):
         step, bits = step_of(pdu, channel, direct), pdu.get(keys.BITS, int, 0)
         if step:
             step.truth.direct_at(self.codec.panel)
-        update = Update(pdu.user, channel, direct, pdu.octets(), deadline, step, bits)
-        update = update._replace(noise_power=pdu.get(keys.NOISE_POWER, float))
+        panel, links, noise = self.codec.panel, None, pdu.get(keys.NOISE_POWER, float)
         if has_links([pdu]):
-            panel = self.codec.panel
-            update = update._replace(
-                links=linked_channels([pdu], panel.cells, panel.direct_path).links
-            )
+            links = linked_channels([pdu], panel.cells, panel.direct_path).links
+        update = Update(pdu.user, channel, direct, pdu.octets(), deadline, step, bits, links, noise)
         if isinstance(self._score, TrackedScore):
             self._score.sent(pdu.get(keys.SEQUENCE, int), update)
         else:

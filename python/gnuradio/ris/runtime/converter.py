@@ -5,7 +5,7 @@ from ris_feedback.core.errors import RisError
 from .block import MessageBlock
 from .pdu import Pdu
 
-MAX_BATCH = 32
+MAX_BATCH = 64
 
 
 class Converter(MessageBlock):
